@@ -1,0 +1,92 @@
+"""Files that appear whole or not at all, and say what they are."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from shotlab.errors import ShotlabError
+
+VERSIONS = {"images": 1, "model": 1, "winner": 1, "scores": 1, "record": 1}
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which becomes `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    write_text(path, _stamped(kind, content) + "\n")
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    with _reading(path, kind):
+        return _checked(path, kind, path.read_bytes())
+
+
+def write_arrays(
+    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Write a safetensors file. One metadata key, because several are stored in random order."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    with atomic(path) as scratch:
+        save_file(contiguous, scratch, metadata={"shotlab": _stamped(kind, header)})
+
+
+def read_header(path: Path, kind: str) -> dict[str, Any]:
+    with _reading(path, kind), safe_open(path, "numpy") as file:
+        return _checked(path, kind, (file.metadata() or {}).get("shotlab", "{}"))
+
+
+def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    header = read_header(path, kind)
+    with safe_open(path, "numpy") as file:
+        return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
+def _stamped(kind: str, content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": f"shotlab/{kind}", "version": VERSIONS[kind], **content})
+
+
+def _checked(path: Path, kind: str, text: str | bytes) -> dict[str, Any]:
+    content = json.loads(text)
+    if not isinstance(content, dict) or content.pop("format", None) != f"shotlab/{kind}":
+        raise ShotlabError(f"{path} is not a shotlab {kind} file. Check the path.")
+    if (version := content.pop("version", None)) != VERSIONS[kind]:
+        raise ShotlabError(
+            f"{path} has version {version} of the {kind} format, and this shotlab reads "
+            f"version {VERSIONS[kind]}. Upgrade shotlab."
+        )
+    return content
+
+
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise ShotlabError(f"{path} is missing. Run `dvc repro` to make it.") from None
+    except (ValueError, SafetensorError) as error:
+        raise ShotlabError(
+            f"{path} is not a whole shotlab {kind} file ({error}). Delete it and run `dvc repro`."
+        ) from None
