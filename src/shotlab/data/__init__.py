@@ -1,0 +1,1 @@
+"""Image sets, episodes and batched augmentation."""

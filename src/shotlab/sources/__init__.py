@@ -1,0 +1,1 @@
+"""Where each data set's images come from, and which split each class is in."""
