@@ -1,0 +1,131 @@
+"""The training loop that every method uses."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from shotlab.errors import DivergedError
+from shotlab.hashing import derive_seed
+from shotlab.progress import Progress
+from shotlab.training.checkpoints import Checkpoint, State
+from shotlab.training.device import seeded
+
+log = logging.getLogger(__name__)
+
+SCORE = "val_accuracy"
+POINTS = 40
+CHECKPOINT_SECONDS = 30
+
+Point = dict[str, float]
+
+
+class Job(Protocol):
+    """What a method brings to the loop. All that changes is in `model` and `optimizers`."""
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    @property
+    def optimizers(self) -> Sequence[Optimizer]: ...
+
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def validate_every(self) -> int: ...
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        """Make update number `step`, counted from 0, and return its training metrics."""
+
+    def validate(self) -> Point:
+        """Metrics on validation classes. The checkpoint with the highest `SCORE` is kept."""
+
+
+@dataclass(frozen=True)
+class Session:
+    """One use of the loop: its name and seed, where it may keep a checkpoint, and who listens."""
+
+    title: str = "training"
+    seed: int = 0
+    folder: Path | None = None
+    on_point: Callable[[Point], None] = field(default=lambda _: None)
+
+
+def train(job: Job, session: Session) -> State:
+    """Train, or carry on from the session's checkpoint, and leave the best weights in the model.
+
+    The untrained model is validated as step 0 for the curve's sake, but is never the one kept.
+    """
+    checkpoint = Checkpoint(session.folder, job.model, job.optimizers)
+    state = checkpoint.restore()
+    if state.step:
+        log.info("%s: resuming from step %d", session.title, state.step)
+    else:
+        state.curve = [{"step": 0, **job.validate()}]
+        checkpoint.save(state)
+    for point in state.curve:
+        session.on_point(point)
+
+    saved, note = time.monotonic(), ""
+    with Progress(session.title, job.steps, state.step) as progress:
+        while state.step < job.steps:
+            with seeded(derive_seed(session.seed, "noise", state.step)):
+                metrics = job.step(state.step)
+            state.step += 1
+            state.window.append({name: value.detach() for name, value in metrics.items()})
+
+            validating = state.step % job.validate_every == 0 or state.step == job.steps
+            plotting = validating or state.step % math.ceil(job.steps / POINTS) == 0
+            saving = validating or time.monotonic() - saved > CHECKPOINT_SECONDS
+            if plotting or saving:
+                _check_finite(job, session, state)
+            if plotting:
+                point = _add_point(job, state, validating)
+                note = f"loss {point['train_loss']:.3f}"
+                session.on_point(point)
+            if saving:
+                state.seconds += time.monotonic() - saved
+                checkpoint.save(state)
+                saved = time.monotonic()
+            progress.update(state.step, note)
+
+    job.model.load_state_dict(state.best_weights)
+    job.model.eval()
+    best = state.best
+    log.info("%s: %.2f%% on validation at step %d", session.title, best[SCORE], best["step"])
+    return state
+
+
+def _add_point(job: Job, state: State, validating: bool) -> Point:
+    """Put the mean training metrics since the last point on the curve."""
+    point: Point = {"step": state.step}
+    for name in state.window[0]:
+        point[name] = torch.stack([metrics[name] for metrics in state.window]).mean().item()
+    state.window = []
+    if validating:
+        point |= job.validate()
+        if not state.best or point[SCORE] > state.best[SCORE]:
+            state.best = point
+            state.best_weights = {k: v.clone() for k, v in job.model.state_dict().items()}
+    state.curve.append(point)
+    return point
+
+
+def _check_finite(job: Job, session: Session, state: State) -> None:
+    """Run before every checkpoint, so that none holds a diverged model."""
+    values = [value for metrics in state.window for value in metrics.values()]
+    values += job.model.state_dict().values()
+    if not torch.stack([value.isfinite().all() for value in values]).all():
+        kept = f" The last good checkpoint stays in {session.folder}." if session.folder else ""
+        raise DivergedError(
+            f"{session.title}: the loss or a weight is not finite by step {state.step}.{kept}\n"
+            "Lower this stage's learning rate in params.yaml."
+        )

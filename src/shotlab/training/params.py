@@ -1,0 +1,25 @@
+"""Parameters that every training stage has."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from shotlab.config import Fraction, Params
+
+
+class HardwareParams(Params):
+    """`auto` takes CUDA if there is a GPU, and bfloat16 if the device computes in it natively."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+
+class SGDParams(Params):
+    """The rate follows `schedule` from `lr`. The last step is always validated."""
+
+    steps: PositiveInt
+    validate_every: PositiveInt = 2000
+    lr: PositiveFloat = 0.001
+    schedule: Literal["constant", "cosine", "one_cycle", "metaoptnet"] = "constant"
+    momentum: Fraction = 0.9
+    weight_decay: NonNegativeFloat = 5e-4

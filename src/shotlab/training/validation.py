@@ -1,0 +1,54 @@
+"""Accuracy on fixed episodes of the validation classes, by which training chooses."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shotlab.data.episodes import sample_episodes
+from shotlab.data.imageset import ImageSet
+from shotlab.data.params import ValidationParams
+from shotlab.hashing import derive_seed
+from shotlab.training.device import Hardware
+from shotlab.training.loop import SCORE, Point
+
+# (support, labels, query, way) to (episodes, Q, way) logits
+Classify = Callable[[Tensor, Tensor, Tensor, int], Tensor]
+
+
+class Validation:
+    """The episodes are the same for every seed and stage, and no training step draws from them."""
+
+    def __init__(self, images: ImageSet, params: ValidationParams, hardware: Hardware) -> None:
+        pool = images.sample(params.images_per_class)
+        self.source, self.params, self.hardware = images, params, hardware
+        self.images = hardware.tensor(pool.images)
+        self.episodes = {
+            shot: sample_episodes(
+                pool.rows,
+                params.shape(shot),
+                derive_seed("selection", shot),
+                range(params.episodes),
+            )
+            for shot in params.shots
+        }
+
+    def changed(self, **changes: object) -> "Validation":
+        """Other episodes of the same images."""
+        return Validation(self.source, self.params.changed(changes), self.hardware)
+
+    @torch.no_grad()
+    def score(self, features: Tensor, classify: Classify, batch: int = 50) -> Point:
+        """features: one row for each of `self.images`. Percent, for each shot and over shots."""
+        point = {}
+        for shot, episodes in self.episodes.items():
+            correct = []
+            for start in range(0, len(episodes.support), batch):
+                support = episodes.support[start : start + batch]
+                query = episodes.query[start : start + batch]
+                labels = self.hardware.tensor(episodes.labels(support))
+                logits = classify(features[support], labels, features[query], episodes.way)
+                correct.append(logits.argmax(2).cpu().numpy() == episodes.labels(query))
+            point[f"{SCORE}_{shot}shot"] = 100 * float(np.concatenate(correct).mean())
+        return {SCORE: float(np.mean(list(point.values()))), **point}
