@@ -1,0 +1,23 @@
+"""Parameters of the evaluation protocol."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from shotlab.config import Params
+from shotlab.data.params import EpisodeShape, Shots, Way
+
+# An interval needs two.
+EpisodeCount = Annotated[int, Field(ge=2)]
+
+
+class ProtocolParams(Params):
+    way: Way = 5
+    shots: Shots = [1, 5]
+    queries: PositiveInt = 15
+    test_episodes: EpisodeCount = 2000
+    val_episodes: EpisodeCount = 2000
+    seed: NonNegativeInt = 0
+
+    def shape(self, shot: int) -> EpisodeShape:
+        return EpisodeShape(way=self.way, shot=shot, queries=self.queries)

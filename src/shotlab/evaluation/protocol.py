@@ -1,0 +1,76 @@
+"""One score for each episode, on episodes that the images and a seed fix for every method."""
+
+import hashlib
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shotlab.data.episodes import Episodes, sample_episodes
+from shotlab.data.imageset import ImageSet
+from shotlab.data.params import EpisodeShape
+from shotlab.errors import DivergedError
+from shotlab.evaluation.learner import Learner, Support
+from shotlab.hashing import derive_seed, digest
+from shotlab.progress import Progress
+from shotlab.training.device import Hardware, in_batches
+
+
+class Benchmark:
+    """Scores learners on one split. Each image goes through a stem once."""
+
+    def __init__(self, images: ImageSet, seed: int, hardware: Hardware) -> None:
+        self.classes, self.seed, self.hardware = images.rows, seed, hardware
+        self.images = hardware.tensor(images.images)
+        self.content = digest(
+            hashlib.sha256(images.images.data).hexdigest(), [*images.counts.values()]
+        )
+        self.stem_features: dict[nn.Module, Tensor] = {}
+
+    def identity(self, shape: EpisodeShape) -> str:
+        """Scores with one identity come from the same episodes, in the same order."""
+        return digest(self.content, self.seed, shape.model_dump())
+
+    @torch.no_grad()
+    def accuracies(
+        self, learner: Learner, shapes: list[EpisodeShape], count: int, title: str = "evaluate"
+    ) -> list[np.ndarray]:
+        """For each shape, the percentage of queries that each of `count` episodes gets right."""
+        if learner.stem not in self.stem_features:
+            self.stem_features[learner.stem] = in_batches(learner.stem, self.images)
+        features = in_batches(learner.embed, self.stem_features[learner.stem])
+        return [self._score(learner, features, shape, count, title) for shape in shapes]
+
+    def _score(
+        self, learner: Learner, features: Tensor, shape: EpisodeShape, count: int, title: str
+    ) -> np.ndarray:
+        seed, scores = derive_seed(self.identity(shape)), []
+        # One more than is scored, so that the last episode too has a next one.
+        episodes = sample_episodes(
+            self.classes, shape, seed, range(count + 1), learner.extra_images
+        )
+        with Progress(f"{title} {shape.shot}-shot", count, unit="episodes") as progress:
+            for start in range(0, count, learner.batch):
+                numbers = np.arange(start, min(start + learner.batch, count))
+                query = episodes.query[numbers]
+                logits = learner.fit(self._support(features, episodes, numbers))(features[query])
+                if logits.isnan().any():
+                    raise DivergedError(
+                        f"{title}: the logits are not finite.\n"
+                        "If the method learns at test time, lower that rate in params.yaml."
+                    )
+                correct = logits.argmax(2).cpu().numpy() == episodes.labels(query)
+                scores.append(100 * correct.mean(1))
+                progress.update(numbers[-1] + 1)
+        return np.concatenate(scores)
+
+    def _support(self, features: Tensor, episodes: Episodes, numbers: np.ndarray) -> Support:
+        def gather(rows: np.ndarray, **controls: Support) -> Support:
+            labels = self.hardware.tensor(episodes.labels(rows))
+            return Support(self.images[rows], features[rows], labels, episodes.way, **controls)
+
+        return gather(
+            episodes.support[numbers],
+            extra=gather(episodes.extra[numbers]),
+            other=gather(episodes.support[numbers + 1]),
+        )

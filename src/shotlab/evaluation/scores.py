@@ -1,0 +1,39 @@
+"""The stored scores of one method, trained with one seed, on one data set."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from shotlab.storage import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Series:
+    """One value an episode. Series with the same `episodes` identity can be paired."""
+
+    split: str
+    way: int
+    shot: int
+    metric: str
+    episodes: str
+    values: list[float]
+
+
+@dataclass(frozen=True)
+class Scores:
+    dataset: str
+    fingerprint: str
+    method: str
+    seed: int
+    parameters: int
+    transductive: bool
+    series: list[Series]
+
+    def save(self, path: Path) -> None:
+        write_json(path, "scores", asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = read_json(path, "scores")
+        content["series"] = [Series(**series) for series in content["series"]]
+        return cls(**content)

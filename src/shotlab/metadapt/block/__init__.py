@@ -1,0 +1,1 @@
+"""The task-adaptive block (§3.1)."""

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+from helpers import PRETRAIN, VALIDATION, blobs
+from server import serving
+
+from shotlab.metadapt.search.features import StemFeatures
+from shotlab.pretraining.network import Network
+from shotlab.training.device import Hardware, seeded
+from shotlab.training.validation import Validation
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    for name in ("MLFLOW_TRACKING_URI", "DVC_ROOT", "DVC_EXP_NAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with seeded(0):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def validation():
+    return Validation(blobs(seed=1), VALIDATION, Hardware())
+
+
+@pytest.fixture
+def pretrained():
+    """Untrained, but with batch norms that are far from the identity."""
+    network = Network(PRETRAIN)
+    with torch.no_grad():
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.weight.uniform_(0.5, 1.5)
+                module.bias.normal_(0, 0.2)
+                module.momentum = 1.0
+        network(torch.tensor(blobs().images))
+    return network.eval()
+
+
+@pytest.fixture
+def features(pretrained, validation, tmp_path):
+    return StemFeatures(pretrained, blobs(), validation, 2, tmp_path / "features.npy")
+
+
+@pytest.fixture
+def server():
+    with serving() as running:
+        yield running
