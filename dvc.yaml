@@ -1,0 +1,270 @@
+# The pipeline. docs/pipeline.md describes each stage.
+# Matrix axes: p is the profile, d the data set, s the training seed, m the method.
+# A stage lists the code that decides its result, and leaves out what only logs or stores it.
+
+stages:
+  download:
+    matrix: {p: ["${profile}"], d: "${datasets}"}
+    cmd: PYTHONPATH=src python stages/download.py ${item.d}
+    deps:
+      - stages/download.py
+      - src/shotlab/hashing.py
+      - src/shotlab/sources
+      - src/shotlab/data/imageset.py
+    params:
+      - data.${item.d}.size
+    outs:
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/data/test.safetensors
+      - results/${item.p}/${item.d}/download.json: {cache: false}
+
+  pretrain:
+    matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python stages/pretrain.py ${item.d} ${item.s}
+    deps:
+      - stages/pretrain.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+    params: [hardware, validation, pretrain, "data.${item.d}"]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/pretrain.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/curves.csv: &curve {x: step, y: val_accuracy}
+
+  tune:
+    matrix: {p: ["${profile}"], d: "${datasets}"}
+    cmd: PYTHONPATH=src python stages/tune.py ${item.d}
+    deps:
+      - stages/tune.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/pipeline/tuning
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/pretrain/model.safetensors
+    params: [hardware, validation, features, search, tune]
+    outs:
+      - artifacts/${item.p}/${item.d}/tune/winner.json
+      - results/${item.p}/${item.d}/tune.json: {cache: false}
+
+  search:
+    matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python stages/search.py ${item.d} ${item.s}
+    deps: &search_deps
+      - stages/search.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/tune/winner.json
+    params: [hardware, validation, features, search]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/search/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/search.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/search/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/search/curves.csv: *curve
+
+  tune_controllers:
+    matrix: {p: ["${profile}"], d: "${datasets}"}
+    cmd: PYTHONPATH=src python stages/tune_controllers.py ${item.d}
+    deps:
+      - stages/tune_controllers.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/metadapt/controllers
+      - src/shotlab/pipeline/tuning
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/search/model.safetensors
+    params: [hardware, validation, features, controllers, tune_controllers]
+    outs:
+      - artifacts/${item.p}/${item.d}/tune_controllers/winner.json
+      - results/${item.p}/${item.d}/tune_controllers.json: {cache: false}
+
+  controllers:
+    matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python stages/controllers.py ${item.d} ${item.s}
+    deps:
+      - stages/controllers.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/metadapt/controllers
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/search/model.safetensors
+      - artifacts/${item.p}/${item.d}/tune_controllers/winner.json
+    params: [hardware, validation, features, controllers]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/controllers/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/controllers.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/controllers/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/controllers/curves.csv: *curve
+
+  ablate: &ablate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${methods.ablate}"}
+    cmd: PYTHONPATH=src python stages/search.py ${item.d} ${item.s} ${item.m}
+    deps: *search_deps
+    params: [hardware, validation, features, search, "ablate.${item.m}"]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/curves.csv: *curve
+
+  # Two stages, so that editing the controllers reruns no search.
+  ablate_search:
+    <<: *ablate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${methods.ablate_with_controllers}"}
+
+  ablate_controllers: &method_controllers
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${methods.ablate_with_controllers}"}
+    cmd: PYTHONPATH=src python stages/controllers.py ${item.d} ${item.s} ${item.m}
+    deps:
+      - stages/controllers.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/metadapt/controllers
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/model.safetensors
+      - artifacts/${item.p}/${item.d}/tune_controllers/winner.json
+    params: [hardware, validation, features, controllers]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}-controllers/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/${item.m}-controllers.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}-controllers/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}-controllers/curves.csv: *curve
+
+  transfer:
+    matrix: {p: ["${profile}"], d: "${transfer.datasets}", s: "${seeds}", m: [metadapt_transferred]}
+    cmd: PYTHONPATH=src python stages/transfer.py ${item.d} ${item.s} ${item.m}
+    deps:
+      - stages/transfer.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/pipeline/on_stem.py
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/tune/winner.json
+      - artifacts/${item.p}/${datasets[0]}/seed-${item.s}/search/model.safetensors
+    params: [hardware, validation, features, search, transfer.search]
+    outs:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/model.safetensors
+      - results/${item.p}/${item.d}/seed-${item.s}/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/${item.m}/curves.csv: *curve
+
+  transfer_controllers:
+    <<: *method_controllers
+    matrix: {p: ["${profile}"], d: "${transfer.datasets}", s: "${seeds}", m: [metadapt_transferred]}
+
+  evaluate:
+    matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python stages/evaluate.py ${item.d} ${item.s}
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/metadapt
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/evaluation/protocol.py
+      - src/shotlab/pipeline/scoring.py
+      - artifacts/${item.p}/${item.d}/data
+      - artifacts/${item.p}/${item.d}/seed-${item.s}
+    params: [hardware, evaluate, methods, datasets, transfer.datasets]
+    outs:
+      - results/${item.p}/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/${item.d}/evaluate-${item.s}/metrics.json
+
+  report:
+    matrix: {p: ["${profile}"]}
+    cmd: PYTHONPATH=src python stages/report.py
+    deps:
+      - stages/report.py
+      - src/shotlab/report
+      - src/shotlab/evaluation
+      - results/${item.p}
+    params:
+      - params.yaml:
+    outs:
+      - reports/${item.p}: {cache: false}

@@ -1,0 +1,147 @@
+# The real data sets with narrow networks and short training, for two CPU cores.
+# docs/parameters.md describes every parameter.
+profile: laptop
+seeds: [0]
+datasets: [fc100, mini_imagenet]  # The first gets the ablations, and its alpha is transferred.
+
+methods:
+  main: [pixels, resnet12, metadapt]
+  first_dataset: [dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle]
+  ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
+  ablate_with_controllers: [s_metadapt]
+
+hardware:
+  device: auto
+  precision: auto
+
+data:
+  fc100: {size: 32}
+  mini_imagenet: {size: 32}  # Shrunk from 84 px.
+
+validation:
+  episodes: 400
+  way: 5
+  shots: [1, 5]
+  queries: 15
+  images_per_class: 100
+
+pretrain:
+  objective: classification
+  steps: 4000
+  validate_every: 500
+  batch_size: 128
+  lr: 0.2
+  schedule: one_cycle
+  momentum: 0.9
+  weight_decay: 0.0005
+  label_smoothing: 0.1
+  head: svm
+  backbone:
+    widths: [16, 32, 64, 64]
+    dropout: 0.0
+  augment: {crop_padding: 4, jitter: 0.2, flip: true}
+
+features:
+  views: 2
+
+tune:
+  trials: 6
+  startup_trials: 3
+  steps: 40
+  validate_every: 20
+  space:
+    lr: {low: 0.0003, high: 0.1, log: true}
+    alpha_lr: {low: 0.0001, high: 0.1, log: true}
+
+search:
+  steps: 300
+  validate_every: 50
+  episodes_per_step: 1
+  episode: {way: 5, shot: 5, queries: 6}
+  warm_start: true
+  warm_bias: 3.0
+  head_scale: 5.0
+  lr: 0.001
+  schedule: cosine
+  momentum: 0.9
+  weight_decay: 0.0005
+  alpha_update: second_order
+  alpha_lr: 0.0003
+  alpha_lr_end: 0.004
+  alpha_beta1: 0.5
+  alpha_beta2: 0.99
+  alpha_weight_decay: 0.001
+  temperature: 1.0
+  temperature_end: 0.1
+  block:
+    kind: dag
+    operations: [zero, skip, mean3, max3, conv1, conv5+, conv5, conv3+, conv3]
+    mixing: softmax
+
+tune_controllers:
+  trials: 4
+  startup_trials: 3
+  steps: 50
+  validate_every: 50
+  space:
+    lr: {low: 0.0003, high: 1.0, log: true}
+
+controllers:
+  steps: 200
+  validate_every: 100
+  validation_episodes: 60
+  episodes_per_step: 1
+  queries: 6
+  bottleneck: 16
+  schedule: cosine
+  lr: 0.001
+  momentum: 0.9
+  weight_decay: 0.0005
+  way: 5
+  shots: [1, 5]
+
+# What each ablation changes in `search`.
+ablate:
+  resnet12_continued:
+    block: {kind: residual}
+    alpha_update: none
+    warm_start: true
+  dag_uniform:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+    alpha_update: none
+    warm_bias: 0.0
+  dag_first_order:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+    alpha_update: first_order
+  dag_second_order:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+  s_metadapt:
+    block: {mixing: gumbel}
+
+transfer:
+  datasets: [mini_imagenet]
+  search: {}
+
+evaluate:
+  way: 5
+  shots: [1, 5]
+  queries: 15
+  test_episodes: 600
+  val_episodes: 100
+  seed: 0
+  finetune: {steps: 2, lr: 0.001, momentum: 0.9, weight_decay: 0.0005}
+  oracle: {steps: 5, lr: 0.5, extra_images: 10}
+  learners:
+    pixels: {model: pixels}
+    resnet12: {model: pretrain}
+    dag_all_ops: {model: search}
+    controllers: {model: controllers, alpha: controllers}
+    flip: {model: controllers, alpha: controllers, flip: true}
+    metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true}
+    s_metadapt: {alpha: controllers, flip: true, finetune: true}
+    metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
+    controllers_shuffled: {model: controllers, alpha: shuffled}
+    alpha_oracle: {model: search, alpha: oracle, episodes: 100}

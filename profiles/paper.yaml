@@ -1,0 +1,158 @@
+# MetAdapt's own recipe, for a GPU. An epoch is 8,000 episodes in batches of 4: 2,000 steps.
+# docs/parameters.md describes every parameter.
+profile: paper
+seeds: [0]
+datasets: [fc100, mini_imagenet]  # The first gets the ablations, and its alpha is transferred.
+
+methods:
+  main: [pixels, resnet12, metadapt]
+  first_dataset: [dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle]
+  ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
+  ablate_with_controllers: [s_metadapt]
+
+hardware:
+  device: auto
+  precision: auto
+
+data:
+  fc100: {size: 32}
+  cifar_fs:
+    size: 32
+    pretrain:
+      episode: {shot: 5}
+  mini_imagenet:
+    size: 84
+    pretrain:
+      label_smoothing: 0.1
+      backbone: {drop_block_size: 5}
+      augment: {crop_padding: 8}
+
+validation:
+  episodes: 2000
+  way: 5
+  shots: [1, 5]
+  queries: 15
+  images_per_class: 600
+
+pretrain:
+  objective: episodes
+  steps: 120000
+  validate_every: 2000
+  episodes_per_step: 4
+  episode: {way: 5, shot: 15, queries: 6}
+  lr: 0.1
+  schedule: metaoptnet  # 0.006 from epoch 20, 0.0012 from 40, 0.00024 from 50.
+  momentum: 0.9
+  weight_decay: 0.0005
+  label_smoothing: 0.0
+  head: svm
+  backbone:
+    widths: [64, 160, 320, 640]
+    dropout: 0.1
+    drop_block_size: 2
+    drop_block_ramp: 40000
+  augment: {crop_padding: 4, jitter: 0.4, flip: true}
+
+features:
+  views: 8
+
+tune:
+  trials: 0  # The paper's rates as written. Raise it to tune them.
+  startup_trials: 5
+  steps: 2000
+  validate_every: 500
+  space:
+    lr: {low: 0.0003, high: 0.1, log: true}
+    alpha_lr: {low: 0.0001, high: 0.1, log: true}
+
+search:
+  steps: 20000
+  validate_every: 2000
+  episodes_per_step: 4
+  episode: {way: 5, shot: 15, queries: 6}
+  warm_start: false
+  warm_bias: 0.0
+  lr: 0.001
+  schedule: constant
+  momentum: 0.9
+  weight_decay: 0.0005
+  alpha_update: second_order
+  alpha_lr: 0.0003
+  alpha_lr_end: 0.004  # The paper's cosine floor is above its starting rate, so the rate rises.
+  alpha_beta1: 0.5
+  alpha_beta2: 0.99
+  alpha_weight_decay: 0.001
+  temperature: 1.0
+  temperature_end: 0.1
+  block:
+    kind: dag
+    operations: [zero, skip, mean3, max3, conv1, conv5+, conv5, conv3+, conv3]
+    mixing: softmax
+
+tune_controllers:
+  trials: 0
+  startup_trials: 5
+  steps: 500
+  validate_every: 250
+  space:
+    lr: {low: 0.0003, high: 1.0, log: true}
+
+controllers:
+  steps: 2000
+  validate_every: 2000
+  validation_episodes: 2000
+  episodes_per_step: 4
+  queries: 6
+  bottleneck: 32
+  schedule: constant
+  lr: 0.001
+  momentum: 0.9
+  weight_decay: 0.0005
+  way: 5
+  shots: [1, 5]
+
+# What each ablation changes in `search`.
+ablate:
+  resnet12_continued:
+    block: {kind: residual}
+    alpha_update: none
+    warm_start: true
+  dag_uniform:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+    alpha_update: none
+    warm_bias: 0.0
+  dag_first_order:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+    alpha_update: first_order
+  dag_second_order:
+    block:
+      operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
+  s_metadapt:
+    block: {mixing: gumbel}
+
+transfer:
+  datasets: [mini_imagenet]
+  search: {}
+
+evaluate:
+  way: 5
+  shots: [1, 5]
+  queries: 15
+  test_episodes: 2000
+  val_episodes: 600
+  seed: 0
+  finetune: {steps: 10, lr: 0.001, momentum: 0.9, weight_decay: 0.0005}
+  oracle: {steps: 20, lr: 0.3, extra_images: 20}
+  learners:
+    pixels: {model: pixels}
+    resnet12: {model: pretrain}
+    dag_all_ops: {model: search}
+    controllers: {model: controllers, alpha: controllers}
+    flip: {model: controllers, alpha: controllers, flip: true}
+    metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true}
+    s_metadapt: {alpha: controllers, flip: true, finetune: true}
+    metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
+    controllers_shuffled: {model: controllers, alpha: shuffled}
+    alpha_oracle: {model: search, alpha: oracle}

@@ -1,0 +1,1 @@
+"""What joins the library to DVC, MLflow and Optuna."""

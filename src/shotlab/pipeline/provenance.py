@@ -1,0 +1,54 @@
+"""The code and the machine behind a result."""
+
+import os
+import platform
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from shotlab.hashing import digest, file_digest
+
+# These decide no result that the parameters in a key do not already decide.
+NEUTRAL = ("shotlab.pipeline", "shotlab.report", "shotlab.cli")
+
+
+def commit() -> str:
+    """HEAD, with `+changes` if the code differs from it."""
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], capture_output=True, text=True, check=False)
+        return done.stdout.strip() if done.returncode == 0 else ""
+
+    head = git("rev-parse", "HEAD") or "none"
+    return head + ("+changes" if git("status", "--porcelain", "--", "src", "stages") else "")
+
+
+def code_digest(*more: Path) -> str:
+    """A digest of the library code that this process has imported, and of `more` files."""
+    files = [
+        Path(module.__file__)
+        for name, module in sorted(sys.modules.items())
+        if name.startswith("shotlab.") and module.__file__
+        if not name.startswith(NEUTRAL) and not name.endswith(".params")
+    ]
+    return digest([file_digest(path) for path in [*files, *more]])
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
+
+
+def seconds_running() -> float:
+    return time.time() - psutil.Process().create_time()
+
+
+def peak_memory_mb() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)

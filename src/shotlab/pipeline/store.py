@@ -1,0 +1,43 @@
+"""The MLflow store: the project's own SQLite file, unless MLFLOW_TRACKING_URI names another."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from shotlab.pipeline.layout import shared_root
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "WARNING"}
+
+
+def database() -> Path:
+    return shared_root() / "tracking" / "mlflow.db"
+
+
+def own_uri() -> str:
+    return f"sqlite:///{database()}"
+
+
+def open_experiment(name: str) -> "tuple[MlflowClient, str]":
+    """A client, and the id of the experiment, which is made if it is new."""
+    for variable, value in QUIET.items():
+        os.environ.setdefault(variable, value)
+    from mlflow import MlflowClient
+
+    folder, uri = database().parent, os.environ.get("MLFLOW_TRACKING_URI")
+    folder.mkdir(exist_ok=True)
+    # Two processes that create the database at once corrupt it.
+    with FileLock(folder / ".mlflow.lock"):
+        client = MlflowClient(uri or own_uri())
+        if (experiment := client.get_experiment_by_name(name)) is None:
+            files = None if uri else (folder / "files").as_uri()
+            # Without this tag the UI opens on its pages for language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return client, client.create_experiment(name, files, tags)
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return client, experiment.experiment_id

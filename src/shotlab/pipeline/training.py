@@ -1,0 +1,100 @@
+"""A training stage's inputs and outputs."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from matplotlib.figure import Figure
+
+from shotlab.data.imageset import ImageSet, saved_fingerprint
+from shotlab.pipeline.stage import Stage, Work
+from shotlab.pretraining.network import Network
+from shotlab.storage import write_text
+from shotlab.training.device import Hardware
+from shotlab.training.loop import SCORE, Job, Point, Session, train
+from shotlab.training.validation import Validation
+
+CURVES = ("train_loss", "train_accuracy", SCORE)
+
+
+class NetworkJob(Job, Protocol):
+    @property
+    def network(self) -> Network: ...
+
+
+def describe(hardware: Hardware) -> dict[str, Any]:
+    """All about this machine that can change a result's last digits."""
+    return {
+        "device": torch.cuda.get_device_name() if hardware.device == "cuda" else "cpu",
+        "precision": "bfloat16" if hardware.bfloat16 else "float32",
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+    }
+
+
+class TrainingStage:
+    """Reads the training and validation splits, and has no way to the test split."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.layout, self.seed = stage, stage.layout, stage.training_seed
+        self.hardware = Hardware.pick(stage.project.hardware)
+        self.params: dict[str, Any] = {"validation": stage.project.validation.model_dump()}
+        self.inputs = [self.layout.split("train"), self.layout.split("val")]
+
+    @cached_property
+    def images(self) -> ImageSet:
+        return ImageSet.load(self.layout.split("train"))
+
+    @cached_property
+    def validation(self) -> Validation:
+        images = ImageSet.load(self.layout.split("val"))
+        return Validation(images, self.stage.project.validation, self.hardware)
+
+    @contextmanager
+    def working(
+        self, name: str, params: Mapping[str, Any], inputs: Sequence[Path] = ()
+    ) -> Iterator[Work]:
+        with self.stage.working(
+            name, {**params, **self.params}, [*self.inputs, *inputs], describe(self.hardware)
+        ) as work:
+            yield work
+
+    def train(self, name: str, job: NetworkJob, work: Work) -> None:
+        """Run the job, and write the model called `name` with its metrics and curves."""
+        state = train(job, Session(self.stage.title, self.seed, work.folder, work.run.log_metrics))
+        folder = self.layout.artifacts(name, self.seed)
+        job.network.save(self.layout.model(name, self.seed), saved_fingerprint(self.inputs[0]))
+        best = {f"best_{key}": value for key, value in state.best.items() if "train" not in key}
+        work.headline(folder / "metrics.json", best)
+        write_text(folder / "curves.csv", _validated_as_csv(state.curve))
+        work.run.log_figure(_curve_figure(state.curve), "curves")
+        work.seconds = state.seconds
+        work.details |= {"curve": [_rounded(point) for point in state.curve], "best": state.best}
+
+
+def _rounded(point: Point) -> Point:
+    return {name: round(value, 4) for name, value in point.items()}
+
+
+def _validated_as_csv(curve: list[Point]) -> str:
+    """For `dvc plots`, which wants a value in every cell."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["step", *CURVES], extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(_rounded(point) for point in curve if point.keys() >= set(CURVES))
+    return text.getvalue()
+
+
+def _curve_figure(curve: list[Point]) -> Figure:
+    figure = Figure(figsize=(5, 3.5))
+    axes = figure.add_axes((0.14, 0.14, 0.82, 0.82), xlabel="step", ylabel="accuracy (%)")
+    for name in CURVES[1:]:
+        points = [point for point in curve if name in point]
+        axes.plot([p["step"] for p in points], [p[name] for p in points], ".-", label=name)
+    axes.legend()
+    return figure

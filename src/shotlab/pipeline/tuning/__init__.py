@@ -1,0 +1,1 @@
+"""Optuna studies that choose parameters on the validation classes."""

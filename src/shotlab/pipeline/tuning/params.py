@@ -1,0 +1,58 @@
+"""Parameters of a study."""
+
+from typing import Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+
+from shotlab.config import Distinct, Params
+
+Value = bool | int | float | str
+
+
+class Range(Params):
+    """Either `choices`, or `low` to `high`, in whole numbers if the parameter is one."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    choices: Distinct[Value] = []
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.choices:
+            if (self.low, self.high, self.log) != (None, None, False):
+                raise ValueError("give either choices, or low and high")
+        elif self.low is None or self.high is None or self.low >= self.high:
+            raise ValueError("give choices, or a low that is below a high")
+        elif self.log and self.low <= 0:
+            raise ValueError("a log range must start above zero")
+        return self
+
+    @property
+    def extremes(self) -> list[Value]:
+        return self.choices or [end for end in (self.low, self.high) if end is not None]
+
+    def holds(self, value: object) -> bool:
+        if self.choices:
+            return value in self.choices
+        low, high = map(float, self.extremes)
+        return isinstance(value, int | float) and low <= value <= high
+
+
+class StudyParams(Params):
+    """A trial trains for `steps`, and may be pruned at each validation.
+
+    The first `startup_trials` are not pruned, and after the very first they are random.
+    """
+
+    trials: NonNegativeInt
+    startup_trials: PositiveInt = 3
+    steps: PositiveInt
+    validate_every: PositiveInt
+    space: dict[str, Range]
+
+    @model_validator(mode="after")
+    def _has_something_to_try(self) -> Self:
+        if self.trials and not self.space:
+            raise ValueError("space is empty: name a parameter in it, or set trials to 0")
+        return self

@@ -1,0 +1,1 @@
+"""Tables, figures and Markdown, made from the stored scores and records alone."""

@@ -1,0 +1,41 @@
+"""Accuracy against the size of the model (Fig. 1)."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from shotlab.report import published
+from shotlab.report.results import Results
+
+NETWORKS = ["ResNet10", "ResNet12", "ResNet18", "WRN28", "DAG"]
+LEFT_OUT = ("pixels", "alpha_oracle", "controllers_shuffled")
+
+
+def model_size(results: Results) -> Figure | None:
+    setting = max(results.settings(results.project.datasets[0]))
+    ours = [
+        (method, scores[0].parameters, accuracy)
+        for (dataset, method), scores in results.scores.items()
+        if dataset == setting.dataset and method not in LEFT_OUT
+        if (accuracy := results.mean(setting, method))
+    ]
+    if not ours:
+        return None
+    figure = Figure(figsize=(12, 4), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=[2, 3])
+
+    table = pd.DataFrame(published.TABLE_2)
+    sns.stripplot(
+        table, x="architecture", y="five_shot", order=NETWORKS, jitter=False, color="0.4", ax=left
+    )
+    left.set(title="Published: miniImageNet, 5-way 5-shot", xlabel="network", ylabel="accuracy (%)")
+
+    colours = sns.color_palette("tab10", len(ours))
+    for index, ((method, size, accuracy), colour) in enumerate(zip(ours, colours, strict=True)):
+        # Several methods share a network, so each is nudged sideways to stay visible.
+        nudged = size / 1e6 * 1.012 ** (index - len(ours) / 2)
+        right.errorbar(nudged, accuracy.mean, accuracy.ci95, fmt="o", color=colour, label=method)
+    title = f"Measured: {setting.dataset}, {setting.way}-way {setting.shot}-shot"
+    right.set(title=title, xlabel="parameters (millions)", ylabel="accuracy (%)")
+    right.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure

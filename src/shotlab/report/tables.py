@@ -1,0 +1,134 @@
+"""The report's tables of accuracies, as Markdown."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from shotlab.evaluation.statistics import Estimate
+from shotlab.report import published
+from shotlab.report.claims import Finding
+from shotlab.report.results import Results, Setting
+
+TABLE_5 = {
+    "resnet12": "a. ResNet-12",
+    "dag_uniform": "b. Last block as a graph, uniform α",
+    "dag_first_order": "c. + searched α",
+    "dag_second_order": "d. + second order",
+    "dag_all_ops": "e. + 5×5 operations",
+    "controllers": "f. + controllers",
+    "flip": "g. + test-time flip",
+    "metadapt": "h. + fine-tuning",
+}
+TABLE_4 = {"s_metadapt": "S-MetAdapt", "metadapt": "MetAdapt"}
+CONTROLS = [
+    ("What does more training alone give?", "resnet12_continued", "resnet12"),
+    ("Does the searched block beat more training?", "dag_all_ops", "resnet12_continued"),
+    ("Does the whole method beat more training?", "metadapt", "resnet12_continued"),
+    ("Do the controllers use the task?", "controllers", "controllers_shuffled"),
+    ("How much could α give, with extra labels?", "alpha_oracle", "dag_all_ops"),
+]
+
+
+def markdown(rows: Sequence[dict[str, object]]) -> str:
+    return pd.DataFrame(rows).fillna("").to_markdown(index=False, disable_numparse=True)
+
+
+def interval(value: Estimate | None, sign: str = "") -> str:
+    return f"{value.mean:{sign}.2f} ± {value.ci95:.2f}" if value else "not run"
+
+
+def headline(results: Results) -> str:
+    rows = []
+    for dataset in results.project.datasets:
+        for setting in results.settings(dataset):
+            base, full = (
+                published.accuracy(dataset, m, *setting[1:]) for m in ("resnet12", "metadapt")
+            )
+            row: dict[str, object] = {"Data set": dataset, "Task": _task(setting)}
+            for method in ("pixels", "resnet12", "metadapt"):
+                row[f"`{method}`"] = interval(results.mean(setting, method))
+            row["Paired gain"] = interval(results.difference(setting, "metadapt", "resnet12"), "+")
+            if base and full:
+                row["Published"] = f"{base:.2f} → {full:.2f}"
+            rows.append(row)
+    return markdown(rows)
+
+
+def claims(findings: list[Finding]) -> str:
+    return markdown(
+        [
+            {
+                "Claim": f"{finding.claim.words} ({finding.claim.source})",
+                "Data set": finding.setting.dataset,
+                "Shot": finding.setting.shot,
+                "Published": "a gain" if finding.paper is None else f"{finding.paper:+.2f}",
+                "Measured": interval(finding.measured, "+"),
+                "Verdict": f"**{finding.verdict}**",
+            }
+            for finding in findings
+        ]
+    )
+
+
+def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> str:
+    """Our rows with the published figure for each. `dataset` is one of the paper's."""
+    rows = []
+    for method, label in labels.items():
+        row: dict[str, object] = {"Row": label, "Method": f"`{method}`"}
+        for setting in results.settings(results.playing(dataset)):
+            row[f"{setting.shot}-shot"] = interval(results.mean(setting, method))
+            if figure := published.accuracy(dataset, method, *setting[1:]):
+                row[f"Published {setting.shot}-shot"] = f"{figure:.2f}"
+        rows.append(row)
+    return markdown(rows)
+
+
+def among_others(results: Results, dataset: str, others: list[published.Row]) -> str:
+    """The paper's comparison table, with our rows below it."""
+    rows: list[dict[str, object]] = [
+        {
+            "Method": row.method,
+            "Network": row.architecture,
+            "1-shot": f"{row.one_shot:.2f}",
+            "5-shot": f"{row.five_shot:.2f}",
+            "Source": "published",
+        }
+        for row in others
+    ]
+    ours = results.playing(dataset)
+    for method in ("resnet12", "metadapt_transferred", "metadapt"):
+        if method in published.ACCURACY[dataset]:
+            row: dict[str, object] = {"Method": f"`{method}`", "Source": f"**measured** on {ours}"}
+            for shot in published.SHOTS:
+                row[f"{shot}-shot"] = interval(
+                    results.mean(Setting(ours, published.WAY, shot), method)
+                )
+            rows.append(row)
+    return markdown(rows)
+
+
+def controls(results: Results) -> str:
+    rows = []
+    for question, first, second in CONTROLS:
+        row: dict[str, object] = {"Question": question, "Difference": f"`{first}` − `{second}`"}
+        for setting in results.settings(results.project.datasets[0]):
+            row[f"{setting.shot}-shot"] = interval(results.difference(setting, first, second), "+")
+        rows.append(row)
+    return markdown(rows)
+
+
+def every_method(results: Results) -> str:
+    rows = []
+    for (dataset, method), (scores, *_) in results.scores.items():
+        row: dict[str, object] = {"Data set": dataset, "Method": f"`{method}`"}
+        row["Parameters"] = f"{scores.parameters:,}"
+        for split, name in (("val", "Validation"), ("test", "Test")):
+            for setting in results.settings(dataset):
+                row[f"{name} {setting.shot}-shot"] = interval(results.mean(setting, method, split))
+        row["Test episodes"] = min(len(s.values) for s in scores.series if s.split == "test")
+        rows.append(row)
+    return markdown(rows)
+
+
+def _task(setting: Setting) -> str:
+    return f"{setting.way}-way {setting.shot}-shot"

@@ -1,0 +1,38 @@
+"""Write the report from the stored scores and records. Nothing is trained or scored."""
+
+import argparse
+from pathlib import Path
+
+from shotlab.pipeline import provenance
+from shotlab.pipeline.checks import load_project
+from shotlab.pipeline.stage import plain_errors, run_tags
+from shotlab.pipeline.tracking import Run
+from shotlab.report import budget, tables
+from shotlab.report.results import Results
+
+
+def main(params: Path, *, headline: bool) -> None:
+    project = load_project(params)
+    results, folder = Results(project), Path("reports", project.profile)
+    if headline:
+        print(f"\n{tables.headline(results).replace('`', ' ')}\n")
+    else:
+        from shotlab.report.build import build
+
+        with Run(
+            project.profile, "report", run_tags("report", project, provenance.commit())
+        ) as run:
+            run.log_params(project.model_dump())
+            for dataset, fingerprint in budget.fingerprints(results).items():
+                run.log_dataset(dataset, fingerprint)
+            build(results, folder)
+            run.log_folder(folder)
+    print(f"The report is in {folder / 'README.md'}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--params", type=Path, default=Path("params.yaml"))
+    parser.add_argument("--headline", action="store_true", help="only print the headline table")
+    with plain_errors():
+        main(**vars(parser.parse_args()))

@@ -1,0 +1,12 @@
+"""Search the adaptive block on the frozen stem. With a method, train that ablation instead."""
+
+from shotlab.pipeline.on_stem import StemStage
+from shotlab.pipeline.stage import Stage, run_stage
+
+
+def main(stage: Stage) -> None:
+    StemStage(stage).search()
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,82 @@
+"""What real `dvc repro` reruns after each kind of change."""
+
+import ast
+import json
+import re
+
+import pytest
+from projects import MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_project
+
+# These log, store or check. They decide no result, so no stage needs to depend on them.
+PLUMBING = re.compile(
+    r"src/shotlab/(__init__|config|errors|progress|storage|evaluation/scores|.*params|.*__init__"
+    r"|pipeline/(checks|layout|params_file|provenance|stage|store|tracking|training))\.py"
+)
+
+
+def repro(folder):
+    return re.findall(r"Running stage '(\w+)@", command(folder, "dvc", "repro"))
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = new_project(tmp_path_factory.mktemp("a lab"), MAIN_PATH, dvc=True)
+    assert repro(folder) == [name.split("@")[0] for name, *_ in dvc_stages(folder)]
+    return folder
+
+
+def test_a_second_run_does_nothing(project):
+    assert repro(project) == []
+
+
+def test_a_change_to_an_evaluation_parameter_reruns_only_evaluate_and_report(project):
+    edit_params(project, {"evaluate.test_episodes": 3})
+    assert repro(project) == ["evaluate", "report"]
+
+
+def test_dvc_shows_validation_metrics_and_curves(project):
+    files = json.loads(command(project, "dvc", "metrics", "show", "--json"))[""]["data"]
+    names = {name for file in files.values() for name in file["data"]}
+    assert {"best_val_accuracy", "val_metadapt_5shot"} <= names
+    assert not [name for name in names if "test" in name]
+    assert len(json.loads(command(project, "dvc", "plots", "show", "--json"))["data"]) == 3
+
+
+def imported_files(path, seen):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("shotlab"):
+            base = ROOT / "src" / node.module.replace(".", "/")
+            for stem in [base, base / "__init__", *(base / name.name for name in node.names)]:
+                if (file := stem.with_suffix(".py")).exists() and file not in seen:
+                    seen.add(file)
+                    if not PLUMBING.fullmatch(file.relative_to(ROOT).as_posix()):
+                        imported_files(file, seen)
+    return seen
+
+
+def stages_that_depend_on(stages, file):
+    return {
+        name.split("@")[0]
+        for name, _, dependencies, _ in stages
+        if any(f"{file}/".startswith(f"{dependency}/") for dependency in dependencies)
+    }
+
+
+def test_each_stage_depends_on_the_code_that_it_imports_and_little_more(tmp_path):
+    stages = dvc_stages(new_project(tmp_path, dvc=True))
+    for stage in stages[:-1]:
+        for path in imported_files(ROOT / stage[1][0], set()):
+            file = path.relative_to(ROOT).as_posix()
+            assert PLUMBING.fullmatch(file) or stages_that_depend_on([stage], file), (
+                stage[0],
+                file,
+            )
+
+    assert stages_that_depend_on(stages, "src/shotlab/report/tables.py") == {"report"}
+    assert stages_that_depend_on(stages, "src/shotlab/metadapt/controllers/modules.py") == {
+        "tune_controllers",
+        "controllers",
+        "ablate_controllers",
+        "transfer_controllers",
+        "evaluate",
+    }

@@ -1,0 +1,123 @@
+import pytest
+from projects import ROOT, edit_params, new_project
+
+from shotlab.errors import ShotlabError
+from shotlab.pipeline.checks import check_episodes, load_project
+from shotlab.sources.catalogue import class_splits
+
+DEMO = (ROOT / "profiles" / "demo.yaml").read_text(encoding="utf-8")
+
+
+def load_text(tmp_path, text):
+    (tmp_path / "params.yaml").write_bytes(text.encode())
+    return load_project(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(("profile", "images"), [("demo", 80), ("laptop", 600), ("paper", 600)])
+def test_every_profile_is_valid_and_its_episodes_possible(profile, images):
+    project = load_project(ROOT / "profiles" / f"{profile}.yaml")
+    assert project.profile == profile
+    for dataset in project.datasets:
+        splits = class_splits(dataset).items()
+        check_episodes(project, dataset, {k: dict.fromkeys(names, images) for k, names in splits})
+
+
+def test_the_paper_profile_holds_the_papers_recipe():
+    project = load_project(ROOT / "profiles" / "paper.yaml")
+    pretrain, search, controllers = project.pretrain, project.search, project.controllers
+    epochs = [
+        part.steps * part.episodes_per_step / 8000 for part in (pretrain, search, controllers)
+    ]
+    assert epochs == [60, 10, 1]
+    for part, lr in ((pretrain, 0.1), (search, 0.001), (controllers, 0.001)):
+        assert (part.lr, part.momentum, part.weight_decay, part.episodes_per_step) == (
+            lr,
+            0.9,
+            5e-4,
+            4,
+        )
+    assert [part.schedule for part in (pretrain, search, controllers)] == [
+        "metaoptnet",
+        "constant",
+        "constant",
+    ]
+    assert (pretrain.objective, pretrain.head) == ("episodes", "svm")
+    assert pretrain.backbone.widths == [64, 160, 320, 640]
+    assert (search.alpha_lr, search.alpha_lr_end, search.alpha_weight_decay) == (3e-4, 0.004, 1e-3)
+    assert (search.alpha_beta1, search.alpha_beta2, search.alpha_update) == (
+        0.5,
+        0.99,
+        "second_order",
+    )
+    assert (len(search.block.operations), search.warm_start, search.warm_bias) == (9, False, 0)
+    assert (project.tune.trials, project.tune_controllers.trials) == (0, 0)
+    assert project.evaluate.finetune.steps == 10
+    mini = project.pretrain_on("mini_imagenet")
+    assert (project.data["mini_imagenet"].size, mini.label_smoothing) == (84, 0.1)
+    assert (mini.backbone.drop_block_size, mini.augment.crop_padding) == (5, 8)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"search.alpha_rl": 0.1}, "search.alpha_rl is not a parameter. Did you mean alpha_lr"),
+        ({"seed": [1]}, "seed is not a parameter. Did you mean seeds"),
+        ({"evaluate.learners.flip.filp": True}, "flip.filp is not a parameter. Did you mean flip"),
+        ({"ablate.dag_uniform.block.mixin": "gumbel"}, "dag_uniform.block.mixin is not a param"),
+        ({"data.glyphs.pretrain.step": 3}, "data.glyphs.pretrain.step is not a parameter"),
+        ({"tune.space.rate": {"low": 0.1, "high": 1}}, "tune.space.rate is not a parameter"),
+        ({"pretrain.steps": "many"}, "pretrain.steps is 'many'. It should be a valid integer"),
+        ({"pretrain.steps": True}, "pretrain.steps is True"),
+        ({"pretrain.lr": "0,1"}, "pretrain.lr is '0,1'. It should be a valid number"),
+        ({"pretrain.lr": float("nan")}, "pretrain.lr is nan"),
+        ({"seeds": 3}, "seeds is 3. It should be a valid list"),
+        ({"seeds": [1, 1]}, "seeds: lists 1 twice"),
+        ({"search": None}, "search is None. It should hold"),
+        ({"profile": "a; rm"}, "profile is 'a; rm'. Use lower-case"),
+        ({"datasets": ["fc_100"]}, "'fc_100'. It should be 'fc100'"),
+        ({"datasets": ["glyphs"]}, "Take it out of transfer.datasets"),
+        ({"methods.main": ["resnet"]}, "methods lists resnet, and evaluate.learners names no"),
+        ({"methods.ablate": ["dag"]}, "methods lists dag, but ablate has only"),
+        ({"evaluate.shots": [1, 3]}, "Make controllers.way and controllers.shots cover"),
+        ({"evaluate.learners.resnet12.flip": True}, "need a model with a searched block"),
+        ({"evaluate.learners.dag_all_ops.alpha": "controllers"}, "needs a model with controllers"),
+        ({"search.block.width": 99}, "warm_start needs block.width"),
+        ({"search.lr": 0.5}, "tune.space.lr leaves out 0.5"),
+        ({"tune.space.lr.low": 0.0}, "must start above zero"),
+        ({"transfer.search.block.mixing": "gumbel"}, "α fixes the rest"),
+    ],
+)
+def test_a_bad_parameter_is_named(tmp_path, changes, message):
+    edit_params(new_project(tmp_path), changes)
+    with pytest.raises(ShotlabError, match=message):
+        load_project(tmp_path / "params.yaml")
+
+
+def test_a_misspelt_name_is_not_also_reported_as_missing(tmp_path):
+    with pytest.raises(ShotlabError, match="Did you mean search") as error:
+        load_text(tmp_path, DEMO.replace("\nsearch:", "\nserach:"))
+    assert "missing" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        DEMO.replace("\n", "\r\n"),
+        "\ufeff" + DEMO,
+        DEMO.replace("lr: 0.001", "lr: 1e-3"),
+        DEMO.replace("temperature: 1.0", "temperature: 1"),
+    ],
+    ids=["crlf", "bom", "exponent", "whole number"],
+)
+def test_a_file_as_people_save_it_reads_the_same(tmp_path, retyped):
+    assert load_text(tmp_path, retyped) == load_text(tmp_path, DEMO)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(DEMO + "seeds: [1]\n", 'duplicate key "seeds"'), ("a:\n\tb: 1", "line 2"), ("", "no param")],
+    ids=["repeated", "tab", "empty"],
+)
+def test_a_file_that_is_not_yaml_is_refused(tmp_path, text, message):
+    with pytest.raises(ShotlabError, match=message):
+        load_text(tmp_path, text)

@@ -1,0 +1,76 @@
+import contextlib
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from projects import ROOT
+
+from shotlab.errors import ShotlabError
+from shotlab.evaluation.scores import Scores, Series
+from shotlab.pipeline.checks import load_project
+from shotlab.pipeline.layout import Layout
+from shotlab.report.claims import findings
+from shotlab.report.exports import claims_csv
+from shotlab.report.results import Results, Setting
+
+LAPTOP = load_project(ROOT / "profiles" / "laptop.yaml")
+# Episodes differ far more than methods do, so only a paired interval can tell methods apart.
+DIFFICULTY = np.random.default_rng(0).normal(0, 10, 400)
+
+
+def store(method, episodes="same", count=400, **means):
+    noise = np.random.default_rng(len(method)).normal(0, 1, count)
+    series = [
+        Series(split, 5, 1, "accuracy", episodes, (mean + DIFFICULTY[:count] + noise).tolist())
+        for split, mean in means.items()
+    ]
+    Scores("fc100", "f", method, 0, 1, False, series).save(
+        Layout("laptop", "fc100").scores(method, 0)
+    )
+
+
+@pytest.fixture
+def empty(tmp_path):
+    with contextlib.chdir(tmp_path):
+        yield
+
+
+def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):
+    store("resnet12", test=40)
+    store("dag_all_ops", test=42)
+    store("controllers_shuffled", test=41)
+    store("controllers", test=41)
+    store("flip", test=41.5)
+    store("dag_uniform", test=39.7, train=90, val=35)
+    store("dag_second_order", test=40, train=88, val=36)
+    claims = pd.read_csv(io.StringIO(claims_csv(findings(Results(LAPTOP)))))
+    assert ",".join(claims.columns[:8]) == "claim,dataset,way,shot,paper,measured,ci95,verdict"
+    rows = claims.query("shot == 1 and dataset == 'fc100'").set_index("claim")
+    expected = {
+        "uniform_dag": (-0.3, -0.3, "consistent"),
+        "more_operations": (0.07, 2, "supported"),
+        "controllers": (2.02, -1, "contradicted"),
+        "smaller_gap": (np.nan, 3, "supported"),
+        "finetune": (0.22, np.nan, "not run"),
+    }
+    for name, (paper, measured, verdict) in expected.items():
+        assert rows.loc[name, "paper"] == pytest.approx(paper, nan_ok=True)
+        assert rows.loc[name, "measured"] == pytest.approx(measured, abs=0.2, nan_ok=True)
+        assert rows.loc[name, "verdict"] == verdict
+    assert rows["ci95"].max() < 0.25
+
+
+def test_a_method_with_fewer_episodes_is_paired_on_those(empty):
+    store("dag_all_ops", test=40)
+    store("alpha_oracle", test=45, count=50)
+    gain = Results(LAPTOP).difference(Setting("fc100", 5, 1), "alpha_oracle", "dag_all_ops")
+    assert (gain.episodes, gain.mean) == (50, pytest.approx(5, abs=0.5))
+    assert gain.ci95 < 0.6
+
+
+def test_scores_from_different_episodes_are_not_paired(empty):
+    store("resnet12", test=40)
+    store("metadapt", "other", test=40)
+    with pytest.raises(ShotlabError, match="different episodes"):
+        findings(Results(LAPTOP))
