@@ -29,6 +29,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining
       - artifacts/${item.p}/${item.d}/data/train.safetensors
@@ -52,6 +53,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -76,6 +78,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -104,6 +107,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -130,6 +134,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -178,6 +183,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -208,6 +214,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -241,6 +248,7 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt

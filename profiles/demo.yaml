@@ -51,7 +51,7 @@ tune:
   validate_every: 2
   space:
     lr: {low: 0.0003, high: 0.1, log: true}
-    alpha_lr: {low: 0.0001, high: 0.1, log: true}
+    alpha_lr: {low: 0.0003, high: 0.3, log: true}
 
 search:
   steps: 12
@@ -59,7 +59,7 @@ search:
   episodes_per_step: 1
   episode: {way: 5, shot: 2, queries: 6}
   warm_start: true
-  warm_bias: 3.0
+  warm_bias: 0.0
   head_scale: 5.0
   lr: 0.001
   schedule: cosine
@@ -105,6 +105,7 @@ ablate:
   resnet12_continued:
     block: {kind: residual}
     alpha_update: none
+    w_images: all
     warm_start: true
   dag_uniform:
     block:
@@ -123,7 +124,7 @@ ablate:
 
 transfer:
   datasets: [symbols]
-  search: {}
+  search: {w_images: all}
 
 evaluate:
   way: 5

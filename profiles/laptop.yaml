@@ -16,7 +16,9 @@ hardware:
 
 data:
   fc100: {size: 32}
-  mini_imagenet: {size: 32}  # Shrunk from 84 px.
+  mini_imagenet:
+    size: 32  # Shrunk from 84 px.
+    pretrain: {steps: 2500}
 
 validation:
   episodes: 400
@@ -35,11 +37,13 @@ pretrain:
   momentum: 0.9
   weight_decay: 0.0005
   label_smoothing: 0.1
+  classifier_hidden: 512
   head: svm
+  pool: true
   backbone:
-    widths: [16, 32, 64, 64]
+    widths: [16, 40, 80, 80]
     dropout: 0.0
-  augment: {crop_padding: 4, jitter: 0.2, flip: true}
+  augment: {crop_padding: 4, jitter: 0.4, flip: true}
 
 features:
   views: 2
@@ -51,7 +55,7 @@ tune:
   validate_every: 20
   space:
     lr: {low: 0.0003, high: 0.1, log: true}
-    alpha_lr: {low: 0.0001, high: 0.1, log: true}
+    alpha_lr: {low: 0.0003, high: 0.3, log: true}
 
 search:
   steps: 300
@@ -59,7 +63,7 @@ search:
   episodes_per_step: 1
   episode: {way: 5, shot: 5, queries: 6}
   warm_start: true
-  warm_bias: 3.0
+  warm_bias: 0.0
   head_scale: 5.0
   lr: 0.001
   schedule: cosine
@@ -105,6 +109,7 @@ ablate:
   resnet12_continued:
     block: {kind: residual}
     alpha_update: none
+    w_images: all
     warm_start: true
   dag_uniform:
     block:
@@ -123,7 +128,7 @@ ablate:
 
 transfer:
   datasets: [mini_imagenet]
-  search: {}
+  search: {w_images: all}
 
 evaluate:
   way: 5

@@ -46,6 +46,7 @@ pretrain:
   weight_decay: 0.0005
   label_smoothing: 0.0
   head: svm
+  pool: false
   backbone:
     widths: [64, 160, 320, 640]
     dropout: 0.1
@@ -116,6 +117,7 @@ ablate:
   resnet12_continued:
     block: {kind: residual}
     alpha_update: none
+    w_images: all
     warm_start: true
   dag_uniform:
     block:
@@ -134,7 +136,7 @@ ablate:
 
 transfer:
   datasets: [mini_imagenet]
-  search: {}
+  search: {w_images: all}
 
 evaluate:
   way: 5

@@ -58,10 +58,18 @@ def test_each_episode_in_a_batch_has_its_own_alpha():
     torch.testing.assert_close(block(x, weights), torch.stack(alone))
 
 
-@pytest.mark.parametrize("bias", [0.0, 3.0])
-def test_a_warm_start_is_close_to_the_residual_block_whatever_alpha(pretrained, bias):
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"warm_bias": 3.0},
+        {"warm_bias": 0.1, "block.mixing": "gumbel"},
+        {"block.operations": ["zero", "max3", "conv1", "conv5", "conv3+", "conv3"]},
+    ],
+    ids=["biased", "gumbel", "uniform without skip"],
+)
+def test_a_warm_start_is_close_to_the_residual_block(pretrained, changes):
     def distance(warm):
-        network = SearchedNetwork(PRETRAIN, SEARCH.changed({"warm_start": warm, "warm_bias": bias}))
+        network = SearchedNetwork(PRETRAIN, SEARCH.changed({"warm_start": warm, **changes}))
         network.start_from(pretrained)
         return (network.eval().block(x) - expected).norm() / expected.norm()
 

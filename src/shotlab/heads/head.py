@@ -11,15 +11,21 @@ from shotlab.heads.svm import svm_logits
 
 
 class Head(nn.Module):
-    def __init__(self, kind: Literal["svm", "prototypes"], scale: float = 1.0) -> None:
+    """Feature maps are flattened or, with `pool`, averaged over their positions."""
+
+    def __init__(self, kind: Literal["svm", "prototypes"], *, pool: bool = False) -> None:
         super().__init__()
+        self.pool = pool
         self.logits = svm_logits if kind == "svm" else prototype_logits
-        self.scale = nn.Parameter(torch.tensor(scale))
+        self.scale = nn.Parameter(torch.ones(()))
 
     def forward(self, support: Tensor, labels: Tensor, query: Tensor, way: int) -> Tensor:
-        """support: (episodes, S, ...). query: (episodes, Q, ...). Returns (episodes, Q, way)."""
-        support, query = (x.flatten(2).to(self.scale.dtype) for x in (support, query))
-        return self.scale * self.logits(support, labels, query, way=way)
+        """Features are (episodes, images, channels, height, width). Returns (episodes, Q, way)."""
+        return self.scale * self.logits(self._rows(support), labels, self._rows(query), way=way)
+
+    def _rows(self, maps: Tensor) -> Tensor:
+        maps = maps.to(self.scale.dtype)
+        return maps.mean((3, 4)) if self.pool else maps.flatten(2)
 
 
 def loss_and_accuracy(

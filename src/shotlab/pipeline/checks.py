@@ -36,7 +36,7 @@ def check_episodes(project: Project, dataset: Dataset, counts: dict[str, dict[st
     pools = {split: (sizes, f"{dataset}'s {split} split") for split, sizes in counts.items()}
     pools["half"] = (
         {name: size // 2 for name, size in counts["train"].items()},
-        f"the half of {dataset}'s train split that α learns from",
+        f"each half of {dataset}'s train split",
     )
     pools["selection"] = (
         {name: min(size, cap) for name, size in counts["val"].items()},
@@ -48,7 +48,7 @@ def check_episodes(project: Project, dataset: Dataset, counts: dict[str, dict[st
     for shot in project.validation.shots:
         check("selection", project.validation.shape(shot), "validation")
     for names, search in _searches_on(project, dataset).items():
-        check("train" if search.alpha_update == "none" else "half", search.episode, names)
+        check("train" if search.w_images == "all" else "half", search.episode, names)
     for tried in _extremes(project.tune_controllers):
         controllers = project.controllers.changed(tried)
         for shot in controllers.shots:

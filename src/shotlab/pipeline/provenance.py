@@ -12,9 +12,6 @@ import psutil
 
 from shotlab.hashing import digest, file_digest
 
-# These decide no result that the parameters in a key do not already decide.
-NEUTRAL = ("shotlab.pipeline", "shotlab.report", "shotlab.cli")
-
 
 def commit() -> str:
     """HEAD, with `+changes` if the code differs from it."""
@@ -27,15 +24,14 @@ def commit() -> str:
     return head + ("+changes" if git("status", "--porcelain", "--", "src", "stages") else "")
 
 
-def code_digest(*more: Path) -> str:
-    """A digest of the library code that this process has imported, and of `more` files."""
+def code_digest(script: Path) -> str:
+    """A digest of the script, and of the library code that this process has imported."""
     files = [
         Path(module.__file__)
         for name, module in sorted(sys.modules.items())
         if name.startswith("shotlab.") and module.__file__
-        if not name.startswith(NEUTRAL) and not name.endswith(".params")
     ]
-    return digest([file_digest(path) for path in [*files, *more]])
+    return digest([file_digest(path) for path in [*files, script]])
 
 
 def processor() -> str:

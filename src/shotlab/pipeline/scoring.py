@@ -52,7 +52,7 @@ class Scoring:
                 learner.model_dump(),
                 self.params.model_dump(exclude=unused),
             ],
-            [self.stage.code(), file_digest(Path(__file__)), describe(self.hardware)],
+            [self.stage.code, describe(self.hardware)],
             [self._data_digest, model and file_digest(model)],
         )
         scores, timing = (work_root() / "scores" / key / name for name in ("scores", "timing"))

@@ -1,11 +1,13 @@
 """What every stage does around its own work: parameters, a scratch folder, a run, a record."""
 
 import argparse
+import ctypes
 import inspect
 import itertools
 import json
 import logging
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -49,7 +51,10 @@ class Work:
 
 @dataclass(frozen=True)
 class Stage:
+    """`code` is a digest of the code as it was when the process started."""
+
     script: Path
+    code: str
     project: Project
     dataset: Dataset
     seed: int | None = None
@@ -78,9 +83,7 @@ class Stage:
         machine: Mapping[str, Any] | None = None,
     ) -> Iterator[Work]:
         """Track the block as one run, and on success write the record called `name`."""
-        key = digest(
-            self.title, params, machine, self.code(), [file_digest(path) for path in inputs]
-        )
+        key = digest(self.title, params, machine, self.code, [file_digest(path) for path in inputs])
         commit = provenance.commit()
         tags = run_tags(self.script.stem, self.project, commit) | {"dataset": self.dataset}
         tags |= {"method": name, "seed": str(self.training_seed)}
@@ -105,9 +108,6 @@ class Stage:
                 "peak_memory_mb": provenance.peak_memory_mb(),
             }
             write_json(self.layout.record(name, self.seed), "record", record | work.details)
-
-    def code(self) -> str:
-        return provenance.code_digest(self.script)
 
 
 def run_tags(stage: str, project: Project, commit: str) -> dict[str, str]:
@@ -137,7 +137,8 @@ def run_stage(main: Callable[[Stage], None], argv: Sequence[str] | None = None) 
             for dataset in project.datasets:
                 if (record := Layout(project.profile, dataset).record("download")).exists():
                     check_episodes(project, dataset, read_json(record, "record")["counts"])
-        main(Stage(script, project, **vars(arguments)))
+        _keep_freed_memory()
+        main(Stage(script, provenance.code_digest(script), project, **vars(arguments)))
 
 
 @contextmanager
@@ -154,6 +155,14 @@ def plain_errors() -> Iterator[None]:
         sys.exit("\nInterrupted. Run the same command again to carry on.\n")
     finally:
         logger.removeHandler(handler)
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each step's activations back to the system, and faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @contextmanager

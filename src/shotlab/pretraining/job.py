@@ -17,6 +17,16 @@ from shotlab.training.schedules import descend, rate, sgd
 from shotlab.training.validation import Validation
 
 
+def _classifier(params: PretrainParams, classes: int) -> nn.Module:
+    """Thrown away after training. A hidden layer takes on what is specific to these classes."""
+    width, hidden = params.backbone.widths[-1], params.classifier_hidden
+    if not hidden:
+        return nn.Linear(width, classes)
+    return nn.Sequential(
+        nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, classes)
+    )
+
+
 class PretrainJob:
     def __init__(
         self, train: ImageSet, validation: Validation, params: PretrainParams, seed: int
@@ -27,7 +37,7 @@ class PretrainJob:
         self.images = self.hardware.tensor(train.images)
         with seeded(derive_seed(seed, "pretrain")):
             self.network = Network(params)
-            self.classifier = nn.Linear(params.backbone.widths[-1], len(train.counts))
+            self.classifier = _classifier(params, len(train.counts))
         self.model = self.hardware.place(nn.ModuleList([self.network, self.classifier]))
         self.optimizers = [sgd(self.model.parameters(), params, nesterov=True)]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from shotlab.backbones.params import ResNetParams
 from shotlab.config import Fraction
@@ -16,8 +16,10 @@ class PretrainParams(SGDParams):
     objective: Literal["episodes", "classification"] = "episodes"
     backbone: ResNetParams = ResNetParams()
     head: Literal["svm", "prototypes"] = "svm"
+    pool: bool = False
     augment: AugmentParams = AugmentParams()
     label_smoothing: Fraction = 0.0
     batch_size: Annotated[int, Field(ge=2)] = 128
+    classifier_hidden: NonNegativeInt = 0
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4

@@ -31,6 +31,8 @@ class Hardware:
                 "Set it to auto or cpu in params.yaml."
             )
         on_gpu = has_gpu and params.device != "cpu"
+        if on_gpu:  # cuDNN's default, TF32, would round the search's finite difference away.
+            torch.backends.cudnn.allow_tf32 = False
         native = (
             torch.cuda.is_bf16_supported(including_emulation=False)
             if on_gpu

@@ -32,15 +32,18 @@ def copy_path(block: AdaptiveBlock, residual: ResidualBlock) -> None:
 
 @torch.no_grad()
 def warm_start(block: AdaptiveBlock, residual: ResidualBlock) -> None:
-    """Start close to `residual`, whatever α is.
+    """Start from `residual`, whatever α is.
 
     Each copied operation is amplified by the inverse of its mixing weight, and the others start
-    quiet. So blocks with a uniform, a biased and a transferred α start as nearly one function.
+    quiet. Only `skip`, which has no gain to lower, adds much. A Gumbel block uses an operation
+    whole or not at all, so nothing in it is amplified.
     """
     for module in block.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.weight.fill_(QUIET_GAIN)
     copy_path(block, residual)
+    if block.gumbel:
+        return
     shares = (block.alpha.softmax(1) * residual_path(block)).sum(1)
     for edge, (name, _) in RESIDUAL_PATH.items():
         for gain_or_shift in _on_path(block, edge, name).get_submodule("norm").parameters():

@@ -55,7 +55,7 @@ class Top(nn.Module):
 
 
 class SearchJob:
-    """With `alpha_update: none`, α stays where it starts and w learns from all the images."""
+    """With `alpha_update: none`, α stays where it starts: uniform, or at `alpha`."""
 
     def __init__(
         self, features: StemFeatures, params: SearchParams, seed: int, alpha: Tensor | None = None
@@ -69,9 +69,9 @@ class SearchJob:
 
         self.w_optimizer = sgd(self.model.weights().values(), params)
         self.optimizers: list[Optimizer] = [self.w_optimizer]
-        self.w_fold = features.classes
+        half, self.alpha_fold = halves(features.classes, derive_seed(seed, "folds"))
+        self.w_fold = half if params.w_images == "half" else features.classes
         if params.alpha_update != "none":
-            self.w_fold, self.alpha_fold = halves(features.classes, derive_seed(seed, "folds"))
             self.alpha = self.model.get_parameter(ALPHA)
             self.alpha_optimizer = Adam(
                 [self.alpha],

@@ -19,6 +19,7 @@ class SearchParams(SGDParams):
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4
     alpha_update: Literal["none", "first_order", "second_order"] = "second_order"
+    w_images: Literal["half", "all"] = "half"
     alpha_lr: PositiveFloat = 3e-4
     alpha_lr_end: NonNegativeFloat = 0.004
     alpha_beta1: Fraction = 0.5
@@ -32,6 +33,8 @@ class SearchParams(SGDParams):
 
     @model_validator(mode="after")
     def _fits_the_block(self) -> Self:
+        if self.w_images == "all" and self.alpha_update != "none":
+            raise ValueError("α learns from images that w does not see, so w_images must be half")
         if self.block.kind == "residual":
             if self.alpha_update != "none":
                 raise ValueError("a residual block has no α, so alpha_update must be none")

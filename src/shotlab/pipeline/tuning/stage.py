@@ -43,7 +43,7 @@ def tune(
             # All that decides a trial's score. The number of trials does not, so it can be raised.
             key = digest(
                 [study.model_dump(exclude={"trials"}), short.model_dump(), training.params],
-                [stage.code(), describe(training.hardware)],
+                [stage.code, describe(training.hardware)],
                 [file_digest(path) for path in [*training.inputs, *inputs]],
             )
             title = f"{stage.project.profile}-{stage.dataset}-{name}-{key[:8]}"
