@@ -5,7 +5,7 @@
 stages:
   download:
     matrix: {p: ["${profile}"], d: "${datasets}"}
-    cmd: PYTHONPATH=src python stages/download.py ${item.d}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/download.py ${item.d}
     deps:
       - stages/download.py
       - src/shotlab/hashing.py
@@ -21,7 +21,7 @@ stages:
 
   pretrain:
     matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
-    cmd: PYTHONPATH=src python stages/pretrain.py ${item.d} ${item.s}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/pretrain.py ${item.d} ${item.s}
     deps:
       - stages/pretrain.py
       - src/shotlab/hashing.py
@@ -45,7 +45,7 @@ stages:
 
   tune:
     matrix: {p: ["${profile}"], d: "${datasets}"}
-    cmd: PYTHONPATH=src python stages/tune.py ${item.d}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/tune.py ${item.d}
     deps:
       - stages/tune.py
       - src/shotlab/hashing.py
@@ -70,7 +70,7 @@ stages:
 
   search:
     matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
-    cmd: PYTHONPATH=src python stages/search.py ${item.d} ${item.s}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/search.py ${item.d} ${item.s}
     deps: &search_deps
       - stages/search.py
       - src/shotlab/hashing.py
@@ -99,7 +99,7 @@ stages:
 
   tune_controllers:
     matrix: {p: ["${profile}"], d: "${datasets}"}
-    cmd: PYTHONPATH=src python stages/tune_controllers.py ${item.d}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/tune_controllers.py ${item.d}
     deps:
       - stages/tune_controllers.py
       - src/shotlab/hashing.py
@@ -126,7 +126,7 @@ stages:
 
   controllers:
     matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
-    cmd: PYTHONPATH=src python stages/controllers.py ${item.d} ${item.s}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/controllers.py ${item.d} ${item.s}
     deps:
       - stages/controllers.py
       - src/shotlab/hashing.py
@@ -157,7 +157,7 @@ stages:
 
   ablate: &ablate
     matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${methods.ablate}"}
-    cmd: PYTHONPATH=src python stages/search.py ${item.d} ${item.s} ${item.m}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/search.py ${item.d} ${item.s} ${item.m}
     deps: *search_deps
     params: [hardware, validation, features, search, "ablate.${item.m}"]
     outs:
@@ -175,7 +175,7 @@ stages:
 
   ablate_controllers: &method_controllers
     matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${methods.ablate_with_controllers}"}
-    cmd: PYTHONPATH=src python stages/controllers.py ${item.d} ${item.s} ${item.m}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/controllers.py ${item.d} ${item.s} ${item.m}
     deps:
       - stages/controllers.py
       - src/shotlab/hashing.py
@@ -206,7 +206,7 @@ stages:
 
   transfer:
     matrix: {p: ["${profile}"], d: "${transfer.datasets}", s: "${seeds}", m: [metadapt_transferred]}
-    cmd: PYTHONPATH=src python stages/transfer.py ${item.d} ${item.s} ${item.m}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/transfer.py ${item.d} ${item.s} ${item.m}
     deps:
       - stages/transfer.py
       - src/shotlab/hashing.py
@@ -240,7 +240,7 @@ stages:
 
   evaluate:
     matrix: {p: ["${profile}"], d: "${datasets}", s: "${seeds}"}
-    cmd: PYTHONPATH=src python stages/evaluate.py ${item.d} ${item.s}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/evaluate.py ${item.d} ${item.s}
     deps:
       - stages/evaluate.py
       - src/shotlab/hashing.py
@@ -266,7 +266,7 @@ stages:
 
   report:
     matrix: {p: ["${profile}"]}
-    cmd: PYTHONPATH=src python stages/report.py
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/report.py
     deps:
       - stages/report.py
       - src/shotlab/report

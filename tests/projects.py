@@ -89,7 +89,7 @@ def dvc_stages(folder):
         return [
             (
                 stage.name,
-                stage.cmd.split()[2:],
+                stage.cmd.split()[4:],
                 [dep.def_path for dep in stage.deps],
                 [out.def_path for out in stage.outs],
             )

@@ -100,6 +100,7 @@ def test_both_objectives_learn(validation, objective):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_bfloat16_training_stays_close_to_float32(kind, features):
+    torch.manual_seed(0)
     full = job_of(kind, features).step(0)["train_loss"].item()
     features.hardware = features.validation.hardware = Hardware(bfloat16=True)
     torch.manual_seed(0)

@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import gc
 import inspect
 import itertools
 import json
@@ -138,6 +139,9 @@ def run_stage(main: Callable[[Stage], None], argv: Sequence[str] | None = None) 
                 if (record := Layout(project.profile, dataset).record("download")).exists():
                     check_episodes(project, dataset, read_json(record, "record")["counts"])
         _keep_freed_memory()
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         main(Stage(script, provenance.code_digest(script), project, **vars(arguments)))
 
 

@@ -22,17 +22,21 @@ def own_uri() -> str:
     return f"sqlite:///{database()}"
 
 
-def open_experiment(name: str) -> "tuple[MlflowClient, str]":
-    """A client, and the id of the experiment, which is made if it is new."""
+def import_mlflow() -> "type[MlflowClient]":
     for variable, value in QUIET.items():
         os.environ.setdefault(variable, value)
     from mlflow import MlflowClient
 
+    return MlflowClient
+
+
+def open_experiment(name: str) -> "tuple[MlflowClient, str]":
+    """A client, and the id of the experiment, which is made if it is new."""
     folder, uri = database().parent, os.environ.get("MLFLOW_TRACKING_URI")
     folder.mkdir(exist_ok=True)
     # Two processes that create the database at once corrupt it.
     with FileLock(folder / ".mlflow.lock"):
-        client = MlflowClient(uri or own_uri())
+        client = import_mlflow()(uri or own_uri())
         if (experiment := client.get_experiment_by_name(name)) is None:
             files = None if uri else (folder / "files").as_uri()
             # Without this tag the UI opens on its pages for language models.

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import torch
-from matplotlib.figure import Figure
 
 from shotlab.data.imageset import ImageSet, saved_fingerprint
 from shotlab.pipeline.stage import Stage, Work
@@ -72,7 +71,7 @@ class TrainingStage:
         best = {f"best_{key}": value for key, value in state.best.items() if "train" not in key}
         work.headline(folder / "metrics.json", best)
         write_text(folder / "curves.csv", _validated_as_csv(state.curve))
-        work.run.log_figure(_curve_figure(state.curve), "curves")
+        work.run.log_curves(state.curve, CURVES[1:])
         work.seconds = state.seconds
         work.details |= {"curve": [_rounded(point) for point in state.curve], "best": state.best}
 
@@ -88,13 +87,3 @@ def _validated_as_csv(curve: list[Point]) -> str:
     writer.writeheader()
     writer.writerows(_rounded(point) for point in curve if point.keys() >= set(CURVES))
     return text.getvalue()
-
-
-def _curve_figure(curve: list[Point]) -> Figure:
-    figure = Figure(figsize=(5, 3.5))
-    axes = figure.add_axes((0.14, 0.14, 0.82, 0.82), xlabel="step", ylabel="accuracy (%)")
-    for name in CURVES[1:]:
-        points = [point for point in curve if name in point]
-        axes.plot([p["step"] for p in points], [p[name] for p in points], ".-", label=name)
-    axes.legend()
-    return figure
