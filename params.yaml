@@ -19,11 +19,11 @@ data:
   symbols: {size: 16}
 
 validation:
-  episodes: 40
+  episodes: 20
   way: 5
   shots: [1, 5]
   queries: 10
-  images_per_class: 40
+  images_per_class: 20
 
 pretrain:
   objective: classification
@@ -42,20 +42,20 @@ pretrain:
   augment: {crop_padding: 1, jitter: 0.2, flip: true}
 
 features:
-  views: 2
+  views: 1
 
 tune:
   trials: 3
   startup_trials: 2
-  steps: 4
-  validate_every: 2
+  steps: 2
+  validate_every: 1
   space:
     lr: {low: 0.0003, high: 0.1, log: true}
     alpha_lr: {low: 0.0003, high: 0.3, log: true}
 
 search:
-  steps: 12
-  validate_every: 6
+  steps: 6
+  validate_every: 3
   episodes_per_step: 1
   episode: {way: 5, shot: 2, queries: 6}
   warm_start: true
@@ -81,15 +81,15 @@ search:
 tune_controllers:
   trials: 2
   startup_trials: 2
-  steps: 4
-  validate_every: 4
+  steps: 2
+  validate_every: 2
   space:
     lr: {low: 0.0003, high: 1.0, log: true}
 
 controllers:
-  steps: 12
-  validate_every: 6
-  validation_episodes: 10
+  steps: 6
+  validate_every: 3
+  validation_episodes: 4
   episodes_per_step: 1
   queries: 6
   bottleneck: 8
@@ -121,6 +121,7 @@ ablate:
       operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
   s_metadapt:
     block: {mixing: gumbel}
+    warm_bias: 3.0  # It takes one operation an edge, so a warm start needs alpha to pick the path.
 
 transfer:
   datasets: [symbols]
@@ -130,11 +131,11 @@ evaluate:
   way: 5
   shots: [1, 5]
   queries: 15
-  test_episodes: 30
-  val_episodes: 10
+  test_episodes: 16
+  val_episodes: 4
   seed: 0
   finetune: {steps: 1, lr: 0.001, momentum: 0.9, weight_decay: 0.0005}
-  oracle: {steps: 3, lr: 0.3, extra_images: 10}
+  oracle: {steps: 3, lr: 0.15, extra_images: 10}
   learners:
     pixels: {model: pixels}
     resnet12: {model: pretrain}
@@ -145,4 +146,4 @@ evaluate:
     s_metadapt: {alpha: controllers, flip: true, finetune: true}
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
     controllers_shuffled: {model: controllers, alpha: shuffled}
-    alpha_oracle: {model: search, alpha: oracle, episodes: 10}
+    alpha_oracle: {model: search, alpha: oracle, episodes: 4}

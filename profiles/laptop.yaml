@@ -18,7 +18,9 @@ data:
   fc100: {size: 32}
   mini_imagenet:
     size: 32  # Shrunk from 84 px.
-    pretrain: {steps: 2500}
+    pretrain:
+      backbone:
+        widths: [16, 48, 64, 64]
 
 validation:
   episodes: 400
@@ -41,7 +43,7 @@ pretrain:
   head: svm
   pool: true
   backbone:
-    widths: [16, 40, 80, 80]
+    widths: [16, 48, 96, 96]
     dropout: 0.0
   augment: {crop_padding: 4, jitter: 0.4, flip: true}
 
@@ -49,8 +51,8 @@ features:
   views: 2
 
 tune:
-  trials: 6
-  startup_trials: 3
+  trials: 8
+  startup_trials: 4
   steps: 40
   validate_every: 20
   space:
@@ -125,6 +127,7 @@ ablate:
       operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
   s_metadapt:
     block: {mixing: gumbel}
+    warm_bias: 3.0  # It takes one operation an edge, so a warm start needs alpha to pick the path.
 
 transfer:
   datasets: [mini_imagenet]
@@ -138,7 +141,7 @@ evaluate:
   val_episodes: 100
   seed: 0
   finetune: {steps: 2, lr: 0.001, momentum: 0.9, weight_decay: 0.0005}
-  oracle: {steps: 5, lr: 0.5, extra_images: 10}
+  oracle: {steps: 5, lr: 0.15, extra_images: 20}
   learners:
     pixels: {model: pixels}
     resnet12: {model: pretrain}
@@ -149,4 +152,4 @@ evaluate:
     s_metadapt: {alpha: controllers, flip: true, finetune: true}
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
     controllers_shuffled: {model: controllers, alpha: shuffled}
-    alpha_oracle: {model: search, alpha: oracle, episodes: 100}
+    alpha_oracle: {model: search, alpha: oracle, episodes: 80}

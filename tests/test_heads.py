@@ -105,7 +105,7 @@ def test_svm_solves_at_any_norm(kind, norm):
         dual = 0.1 * (WAY * torch.eye(WAY).double()[labels] - 1) / (WAY - 1)
         torch.testing.assert_close(logits, support @ support.mT @ dual, rtol=1e-6, atol=0)
     else:  # The margin is hard, but for the first two images, which may be one under two labels.
-        top = logits[0, 2:].topk(2)
+        top = logits.detach()[0, 2:].topk(2)
         assert top.indices[:, 0].tolist() == labels[0, 2:].tolist()
         assert (top.values[:, 0] - top.values[:, 1]).min() == pytest.approx(1, abs=0.01)
 

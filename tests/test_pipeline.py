@@ -230,7 +230,7 @@ def test_a_diverging_stage_stops_with_one_message_and_no_model(copy):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"evaluate.queries": 76}, r"80 images in glyphs's train split.* needs 81.\n.*evaluate"),
+        ({"evaluate.queries": 80}, r"80 images in glyphs's train split.* needs 81.\n.*evaluate"),
         ({"search.episode.shot": 35}, r"40 images in each half of .*\n.*under search"),
         ({"validation.way": 9}, r"8 classes in glyphs's val split"),
         ({"evaluate.oracle.extra_images": 61}, r"61 extra images needs 81"),

@@ -46,7 +46,7 @@ def test_a_resumed_training_ends_with_the_same_weights(kind, features, tmp_path,
     whole = job_of(kind, features)
     expected = train(whole, Session())
 
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop.Checkpoint, "seconds_between", 0)
     session = Session(folder=tmp_path)
     with pytest.raises(KeyboardInterrupt):
         train(before_step(job_of(kind, features), 1, interrupt), session)

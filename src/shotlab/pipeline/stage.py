@@ -162,7 +162,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def _keep_freed_memory() -> None:
-    """By default glibc hands each step's activations back to the system, and faults them in anew."""
+    """By default glibc gives each step's activations back to the system, and faults them in."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)

@@ -26,6 +26,8 @@ class State:
 class Checkpoint:
     """Kept in `folder`, which must belong to one set of parameters, code and inputs."""
 
+    seconds_between = 30.0
+
     def __init__(
         self, folder: Path | None, model: nn.Module, optimizers: Sequence[Optimizer]
     ) -> None:

@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 SCORE = "val_accuracy"
 POINTS = 40
-CHECKPOINT_SECONDS = 30
 
 Point = dict[str, float]
 
@@ -46,25 +45,34 @@ class Job(Protocol):
         """Make update number `step`, counted from 0, and return its training metrics."""
 
     def validate(self) -> Point:
-        """Metrics on validation classes. The checkpoint with the highest `SCORE` is kept."""
+        """Metrics on validation classes, among them the session's `score`."""
 
 
 @dataclass(frozen=True)
 class Session:
-    """One use of the loop: its name and seed, where it may keep a checkpoint, and who listens."""
+    """One use of the loop: its name and seed, where it may keep a checkpoint, and who listens.
+
+    The weights with the highest `score` are kept or, with `minimise`, those with the lowest.
+    """
 
     title: str = "training"
     seed: int = 0
     folder: Path | None = None
     on_point: Callable[[Point], None] = field(default=lambda _: None)
+    score: str = SCORE
+    minimise: bool = False
+
+    def prefers(self, point: Point, other: Point) -> bool:
+        new, old = point[self.score], other[self.score]
+        return new < old if self.minimise else new > old
 
 
-def train(job: Job, session: Session) -> State:
+def train(job: Job, session: Session, checkpoint: Checkpoint | None = None) -> State:
     """Train, or carry on from the session's checkpoint, and leave the best weights in the model.
 
     The untrained model is validated as step 0 for the curve's sake, but is never the one kept.
     """
-    checkpoint = Checkpoint(session.folder, job.model, job.optimizers)
+    checkpoint = checkpoint or Checkpoint(session.folder, job.model, job.optimizers)
     state = checkpoint.restore()
     if state.step:
         log.info("%s: resuming from step %d", session.title, state.step)
@@ -84,11 +92,11 @@ def train(job: Job, session: Session) -> State:
 
             validating = state.step % job.validate_every == 0 or state.step == job.steps
             plotting = validating or state.step % math.ceil(job.steps / POINTS) == 0
-            saving = validating or time.monotonic() - saved > CHECKPOINT_SECONDS
+            saving = validating or time.monotonic() - saved > checkpoint.seconds_between
             if plotting or saving:
                 _check_finite(job, session, state)
             if plotting:
-                point = _add_point(job, state, validating)
+                point = _add_point(job, session, state, validating)
                 note = f"loss {point['train_loss']:.3f}"
                 session.on_point(point)
             if saving:
@@ -99,12 +107,12 @@ def train(job: Job, session: Session) -> State:
 
     job.model.load_state_dict(state.best_weights)
     job.model.eval()
-    best = state.best
-    log.info("%s: %.2f%% on validation at step %d", session.title, best[SCORE], best["step"])
+    score, step = state.best[session.score], state.best["step"]
+    log.info("%s: %s %.4g at step %d", session.title, session.score, score, step)
     return state
 
 
-def _add_point(job: Job, state: State, validating: bool) -> Point:
+def _add_point(job: Job, session: Session, state: State, validating: bool) -> Point:
     """Put the mean training metrics since the last point on the curve."""
     point: Point = {"step": state.step}
     for name in state.window[0]:
@@ -112,7 +120,7 @@ def _add_point(job: Job, state: State, validating: bool) -> Point:
     state.window = []
     if validating:
         point |= job.validate()
-        if not state.best or point[SCORE] > state.best[SCORE]:
+        if not state.best or session.prefers(point, state.best):
             state.best = point
             state.best_weights = {k: v.clone() for k, v in job.model.state_dict().items()}
     state.curve.append(point)
