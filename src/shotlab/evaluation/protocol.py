@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
@@ -31,11 +32,17 @@ class Benchmark:
         """Scores with one identity come from the same episodes, in the same order."""
         return digest(self.content, self.seed, shape.model_dump())
 
-    @torch.no_grad()
     def accuracies(
         self, learner: Learner, shapes: list[EpisodeShape], count: int, title: str = "evaluate"
     ) -> list[np.ndarray]:
         """For each shape, the percentage of queries that each of `count` episodes gets right."""
+        return [metrics["accuracy"] for metrics in self.metrics(learner, shapes, count, title)]
+
+    @torch.no_grad()
+    def metrics(
+        self, learner: Learner, shapes: list[EpisodeShape], count: int, title: str = "evaluate"
+    ) -> list[dict[str, np.ndarray]]:
+        """For each shape, each episode's `accuracy` and its `loss`, the mean cross-entropy."""
         if learner.stem not in self.stem_features:
             self.stem_features[learner.stem] = in_batches(learner.stem, self.images)
         features = in_batches(learner.embed, self.stem_features[learner.stem])
@@ -43,8 +50,8 @@ class Benchmark:
 
     def _score(
         self, learner: Learner, features: Tensor, shape: EpisodeShape, count: int, title: str
-    ) -> np.ndarray:
-        seed, scores = derive_seed(self.identity(shape)), []
+    ) -> dict[str, np.ndarray]:
+        seed, scores, losses = derive_seed(self.identity(shape)), [], []
         # One more than is scored, so that the last episode too has a next one.
         episodes = sample_episodes(
             self.classes, shape, seed, range(count + 1), learner.extra_images
@@ -59,10 +66,12 @@ class Benchmark:
                         f"{title}: the logits are not finite.\n"
                         "If the method learns at test time, lower that rate in params.yaml."
                     )
-                correct = logits.argmax(2).cpu().numpy() == episodes.labels(query)
-                scores.append(100 * correct.mean(1))
+                logits, labels = logits.cpu(), episodes.labels(query)
+                scores.append(100 * (logits.argmax(2).numpy() == labels).mean(1))
+                loss = F.cross_entropy(logits.mT, torch.tensor(labels), reduction="none")
+                losses.append(loss.double().mean(1).numpy())
                 progress.update(numbers[-1] + 1)
-        return np.concatenate(scores)
+        return {"accuracy": np.concatenate(scores), "loss": np.concatenate(losses)}
 
     def _support(self, features: Tensor, episodes: Episodes, numbers: np.ndarray) -> Support:
         def gather(rows: np.ndarray, **controls: Support) -> Support:
