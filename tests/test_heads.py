@@ -4,6 +4,7 @@ import torch
 from scipy.optimize import LinearConstraint, minimize
 
 from shotlab.heads import prototype_logits, svm_logits
+from shotlab.heads.head import Head
 
 WAY = 3
 KINDS = [
@@ -160,3 +161,11 @@ def test_bad_arguments_are_named():
         svm_logits(support, labels + 1, query, way=WAY)
     with pytest.raises(ValueError, match="c must be positive"):
         svm_logits(support, labels, query, way=WAY, c=0)
+
+
+def test_a_pooling_head_is_the_head_on_each_maps_mean():
+    support, query = torch.randn(2, 6, 4, 3, 3), torch.randn(2, 5, 4, 3, 3)
+    labels = torch.arange(3).repeat(2, 2)
+    expected = svm_logits(support.mean((3, 4)), labels, query.mean((3, 4)), way=3)
+    torch.testing.assert_close(Head("svm", pool=True)(support, labels, query, 3), expected)
+    assert not torch.allclose(Head("svm")(support, labels, query, 3), expected)

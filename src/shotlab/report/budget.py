@@ -7,6 +7,7 @@ from shotlab.report.tables import markdown
 PAPER_RECIPE = {
     "Image size": "32 px (FC100), 84 px (miniImageNet)",
     "Widths": "64, 160, 320, 640",
+    "Head": "svm, on flattened features",
     "Pre-training": "120,000 steps of 4 episodes",
     "Search": "20,000 steps of 4 episodes",
     "Controllers": "2,000 steps of 4 episodes",
@@ -94,9 +95,13 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
         parts["Image size"] = f"{download['size']} px"
     if pretrain := params("pretrain").get("pretrain"):
         parts["Widths"] = ", ".join(map(str, pretrain["backbone"]["widths"]))
+        features = "pooled" if pretrain["pool"] else "flattened"
+        parts["Head"] = f"{pretrain['head']}, on {features} features"
         parts["Pre-training"] = _steps(pretrain)
     if search := params("search").get("search"):
-        parts["Search"] = _steps(search) + (", warm start" if search["warm_start"] else "")
+        parts["Search"] = _steps(search) + (
+            ", from the pre-trained block" if search["warm_start"] else ""
+        )
     if controllers := params("controllers").get("controllers"):
         parts["Controllers"] = _steps(controllers)
     if evaluate := params("evaluate").get("evaluate"):

@@ -34,7 +34,7 @@ def markdown(rows: Sequence[dict[str, object]]) -> str:
 
 
 def interval(value: Estimate | None, sign: str = "") -> str:
-    return f"{value.mean:{sign}.2f} ± {value.ci95:.2f}" if value else "not run"
+    return f"{value.mean:{sign}z.2f} ± {value.ci95:.2f}" if value else "not run"
 
 
 def headline(results: Results) -> str:

@@ -26,14 +26,14 @@ def architecture(results: Results) -> Figure | None:
     names, searched = adaptation["operations"], np.array(adaptation["searched"])
     figure = Figure(figsize=(12, 4.4), layout="constrained")
     left, right = figure.subplots(1, 2)
-    _graph(left, names, searched, "{:.2f}", "After the search: the two largest weights")
+    _graph(left, names, searched, "{:.3f}", "After the search: the two largest weights")
     change = np.array(adaptation["adapted"]) - searched
     _graph(
         right,
         names,
         change,
         "{:+.1e}" if abs(change).max() < 0.01 else "{:+.3f}",
-        "For one task: the two largest rises",
+        "For one task: the two most favoured",
     )
     handles = [Line2D([], [], color=COLOURS[name], linewidth=3, label=name) for name in names]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(names), frameon=False)
@@ -55,7 +55,12 @@ def alpha(results: Results) -> Figure | None:
         "Adapted to one task (%)": (adapted, shares),
         "Change (points)": (
             adapted - searched,
-            {"cmap": "vlag", "vmin": -reach, "vmax": reach, "fmt": "+z.1f"},
+            {
+                "cmap": "vlag",
+                "vmin": -reach,
+                "vmax": reach,
+                "fmt": "+z.1f" if reach > 1 else "+z.2f",
+            },
         ),
     }
     figure = Figure(figsize=(13, 3.4), layout="constrained")
