@@ -1,5 +1,6 @@
 # The pipeline. docs/pipeline.md describes each stage.
-# Matrix axes: p is the profile, d the data set, s the training seed, m the method.
+# Matrix axes: p is the profile, d the data set, s the training seed, m the method,
+# and n the sensor network.
 # A stage lists the code that decides its result, and leaves out what only logs or stores it.
 
 stages:
@@ -263,6 +264,136 @@ stages:
       - results/${item.p}/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
     metrics:
       - artifacts/${item.p}/${item.d}/evaluate-${item.s}/metrics.json
+
+  bsmall_download:
+    matrix: {p: ["${profile}"], d: "${bsmall.datasets}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/download.py ${item.d} --branch bsmall
+    deps:
+      - stages/download.py
+      - src/shotlab/hashing.py
+      - src/shotlab/sources
+      - src/shotlab/data/imageset.py
+    params:
+      - data.${item.d}.size
+    outs:
+      - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/bsmall/${item.d}/data/test.safetensors
+      - results/${item.p}/bsmall/${item.d}/download.json: {cache: false}
+
+  bsmall:
+    matrix: {p: ["${profile}"], d: "${bsmall.datasets}", s: "${seeds}", m: "${bsmall.methods}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/bsmall.py ${item.d} ${item.s} ${item.m} --branch bsmall
+    deps:
+      - stages/bsmall.py
+      - src/shotlab/hashing.py
+      - src/shotlab/training
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/bsmall/core
+      - src/shotlab/data
+      - src/shotlab/heads/head.py
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/bsmall/classification.py
+      - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
+    params:
+      - hardware.device
+      - bsmall.classification
+      - bsmall.settings.${item.d}
+      - bsmall.dropout.${item.m}
+    outs:
+      - artifacts/${item.p}/bsmall/${item.d}/seed-${item.s}/${item.m}/models
+      - results/${item.p}/bsmall/${item.d}/seed-${item.s}/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/bsmall/${item.d}/seed-${item.s}/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/bsmall/${item.d}/seed-${item.s}/${item.m}/curves: *curve
+
+  bsmall_sinusoid:
+    matrix: {p: ["${profile}"], s: "${bsmall.sinusoid_seeds}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/bsmall_sinusoid.py sinusoid ${item.s} --branch bsmall
+    deps:
+      - stages/bsmall_sinusoid.py
+      - src/shotlab/hashing.py
+      - src/shotlab/training
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/bsmall/core
+      - src/shotlab/bsmall/sinusoids.py
+    params: [hardware.device, bsmall.methods, bsmall.sinusoid]
+    outs:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid/models
+      - results/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid/metrics.json
+    plots:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid/curves: &error {x: step, y: val_mse}
+
+  bsmall_sensors:
+    matrix: {p: ["${profile}"], s: ["${seeds[0]}"], n: "${bsmall.networks}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/bsmall_sensors.py sinusoid ${item.s} ${item.n} --branch bsmall
+    deps:
+      - stages/bsmall_sensors.py
+      - src/shotlab/hashing.py
+      - src/shotlab/training
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/bsmall/core
+      - src/shotlab/bsmall/sinusoids.py
+      - src/shotlab/bsmall/sensors
+    params:
+      - bsmall.methods
+      - bsmall.sinusoid.training
+      - bsmall.sinusoid.dropout
+      - bsmall.sensors
+      - bsmall.graphs.${item.n}
+    outs:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sensors-${item.n}/models
+      - results/${item.p}/bsmall/sinusoid/seed-${item.s}/sensors-${item.n}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sensors-${item.n}/metrics.json
+    plots:
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sensors-${item.n}/curves: *error
+
+  evaluate_bsmall:
+    matrix: {p: ["${profile}"], d: "${bsmall.datasets}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/evaluate_bsmall.py ${item.d} ${item.s} --branch bsmall
+    deps:
+      - stages/evaluate_bsmall.py
+      - src/shotlab/hashing.py
+      - src/shotlab/training
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/bsmall/core
+      - src/shotlab/data
+      - src/shotlab/heads/head.py
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/evaluation/protocol.py
+      - src/shotlab/bsmall/classification.py
+      - src/shotlab/pipeline/bsmall/image_scoring.py
+      - src/shotlab/pipeline/bsmall/scoring.py
+      - artifacts/${item.p}/bsmall/${item.d}/data
+      - artifacts/${item.p}/bsmall/${item.d}/seed-${item.s}
+    params: [hardware.device, bsmall.methods, bsmall.evaluate.images]
+    outs: &bsmall_scores
+      - results/${item.p}/bsmall/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/bsmall/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics: &bsmall_metrics
+      - artifacts/${item.p}/bsmall/${item.d}/evaluate-${item.s}/metrics.json
+
+  evaluate_sinusoid:
+    matrix: {p: ["${profile}"], d: [sinusoid], s: "${bsmall.sinusoid_seeds}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/evaluate_sinusoid.py ${item.d} ${item.s} --branch bsmall
+    deps:
+      - stages/evaluate_sinusoid.py
+      - src/shotlab/hashing.py
+      - src/shotlab/training
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/bsmall/core
+      - src/shotlab/bsmall/sinusoids.py
+      - src/shotlab/pipeline/bsmall/sinusoid_scoring.py
+      - src/shotlab/pipeline/bsmall/scoring.py
+      - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid/models
+    params: [hardware.device, bsmall.methods, bsmall.sinusoid, bsmall.evaluate.sinusoid]
+    outs: *bsmall_scores
+    metrics: *bsmall_metrics
 
   report:
     matrix: {p: ["${profile}"]}

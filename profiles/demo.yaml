@@ -147,3 +147,55 @@ evaluate:
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
     controllers_shuffled: {model: controllers, alpha: shuffled}
     alpha_oracle: {model: search, alpha: oracle, episodes: 4}
+
+bsmall:
+  methods: [maml, bsmall]
+  datasets: [glyphs]
+  sinusoid_seeds: [0]
+  networks: [line]
+  settings:  # One model each, as its changes to `classification`.
+    glyphs:
+      - {way: 5, shot: 1}
+  classification:
+    steps: 100
+    validate_every: 50
+    validation_tasks: 10
+    tasks_per_step: 1
+    lr: 0.02
+    schedule: cosine
+    inner_steps: 1
+    inner_lr: 0.3
+    test_steps: 3
+    first_order: false
+    width: 16
+    queries: 5
+  dropout:
+    maml: null
+    bsmall: {kl_weight: 0.0001, kl_ramp: 0.15, log_sigma: -5.0, log_sigma_lr: 0.1}
+  sinusoid:
+    training:
+      steps: 400
+      validate_every: 200
+      validation_tasks: 50
+      lr: 0.02
+      schedule: cosine
+      tasks_per_step: 25
+      inner_steps: 1
+      inner_lr: 0.01
+      test_steps: 10
+      width: 40
+      shot: 10
+      queries: 10
+    dropout: {kl_weight: 0.0001, kl_ramp: 0.15, log_sigma: -5.0, log_sigma_lr: 0.03}
+    sweep: [0.001]
+    sweep_seeds: [0]
+  graphs:
+    line: [[0, 1], [1, 2]]
+  sensors:
+    schemes: [centre, complete, neighbours]
+    training: {steps: 40, validate_every: 20}
+    dropout: {kl_weight: 0.001, log_sigma_lr: 0.3}
+    prune_every: 10
+  evaluate:
+    images: {queries: 15, test_episodes: 16, val_episodes: 4, seed: 0}
+    sinusoid: {shots: [5, 10, 20], points: 100, test_tasks: 50, val_tasks: 20, seed: 0}

@@ -16,6 +16,7 @@ hardware:
 
 data:
   fc100: {size: 32}
+  cifar_fs: {size: 32}
   mini_imagenet:
     size: 32  # Shrunk from 84 px.
     pretrain:
@@ -153,3 +154,58 @@ evaluate:
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
     controllers_shuffled: {model: controllers, alpha: shuffled}
     alpha_oracle: {model: search, alpha: oracle, episodes: 80}
+
+bsmall:
+  methods: [maml, bsmall]
+  datasets: [cifar_fs]
+  sinusoid_seeds: [0, 1, 2]
+  networks: [ring]
+  settings:  # One model each, as its changes to `classification`.
+    cifar_fs:
+      - {way: 5, shot: 1}
+      - {way: 5, shot: 5}
+      - {way: 2, shot: 1}
+      - {way: 2, shot: 5}
+  classification:
+    steps: 1500
+    validate_every: 300
+    validation_tasks: 100
+    tasks_per_step: 2
+    lr: 0.003
+    schedule: cosine
+    inner_steps: 1
+    inner_lr: 0.1
+    test_steps: 5
+    first_order: false
+    width: 32
+    queries: 10
+  dropout:
+    maml: null
+    bsmall: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.02}
+  sinusoid:
+    training:
+      steps: 15000
+      validate_every: 1500
+      validation_tasks: 500
+      lr: 0.005
+      schedule: cosine
+      tasks_per_step: 25
+      inner_steps: 1
+      inner_lr: 0.01
+      test_steps: 10
+      width: 40
+      shot: 10
+      queries: 10
+    dropout: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.01}
+    sweep: [0.000001, 0.0001, 0.001]
+    sweep_seeds: [0]
+  graphs:
+    ring: [[0, 1], [1, 2], [2, 3], [3, 0]]
+  sensors:
+    schemes: [centre, complete, neighbours]
+    training: {steps: 3000, validate_every: 300, tasks_per_step: 6}
+    dropout: {kl_weight: 0.0003}
+    prune_every: 100
+  evaluate:
+    images: {queries: 15, test_episodes: 600, val_episodes: 200, seed: 0}
+    sinusoid: {shots: [5, 10, 20], points: 600, test_tasks: 600, val_tasks: 200, seed: 0}

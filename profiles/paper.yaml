@@ -1,4 +1,4 @@
-# MetAdapt's own recipe, for a GPU. An epoch is 8,000 episodes in batches of 4: 2,000 steps.
+# The papers' own recipes, for a GPU. MetAdapt's epoch is 8,000 episodes in batches of 4: 2,000 steps.
 # docs/parameters.md describes every parameter.
 profile: paper
 seeds: [0]
@@ -158,3 +158,61 @@ evaluate:
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
     controllers_shuffled: {model: controllers, alpha: shuffled}
     alpha_oracle: {model: search, alpha: oracle}
+
+bsmall:
+  methods: [maml, bsmall]
+  datasets: [cifar_fs, mini_imagenet]
+  sinusoid_seeds: [0, 1, 2]
+  networks: [ring]
+  settings:  # One model each, as its changes to `classification`.
+    cifar_fs:
+      - {way: 5, shot: 1}
+      - {way: 5, shot: 5, tasks_per_step: 4}
+      - {way: 2, shot: 1}
+      - {way: 2, shot: 5, tasks_per_step: 4}
+    mini_imagenet:
+      - {way: 5, shot: 1}
+      - {way: 5, shot: 5, tasks_per_step: 4}
+  classification:
+    steps: 60000
+    validate_every: 2000
+    validation_tasks: 600
+    tasks_per_step: 2
+    lr: 0.001
+    schedule: constant
+    inner_steps: 5
+    inner_lr: 0.01
+    test_steps: 10
+    first_order: false
+    width: 32
+    queries: 15
+  dropout:
+    maml: null
+    bsmall: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -8.0, log_sigma_lr: 0.001}
+  sinusoid:
+    training:
+      steps: 60000
+      validate_every: 2000
+      validation_tasks: 600
+      lr: 0.001
+      schedule: constant
+      tasks_per_step: 25
+      inner_steps: 1
+      inner_lr: 0.01
+      test_steps: 10
+      width: 40
+      shot: 10
+      queries: 10
+    dropout: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -8.0, log_sigma_lr: 0.001}
+    sweep: [0.000001, 0.0001, 0.001]
+    sweep_seeds: [0, 1, 2]
+  graphs:
+    ring: [[0, 1], [1, 2], [2, 3], [3, 0]]
+  sensors:
+    schemes: [centre, complete, neighbours]
+    training: {tasks_per_step: 6}
+    dropout: {kl_weight: 0.0001}
+    prune_every: 1000
+  evaluate:
+    images: {queries: 15, test_episodes: 2000, val_episodes: 600, seed: 0}
+    sinusoid: {shots: [5, 10, 20], points: 600, test_tasks: 600, val_tasks: 200, seed: 0}

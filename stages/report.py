@@ -3,19 +3,26 @@
 import argparse
 from pathlib import Path
 
+from shotlab.errors import ShotlabError
 from shotlab.pipeline import provenance
 from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.stage import plain_errors, run_tags
 from shotlab.pipeline.tracking import Run
 from shotlab.report import budget, tables
+from shotlab.report.bsmall import tables as sparse_tables
+from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.results import Results
 
 
 def main(params: Path, *, headline: bool) -> None:
     project = load_project(params)
-    results, folder = Results(project), Path("reports", project.profile)
+    results, sparse = Results(project), SparseResults(project)
+    if not (results.scores or sparse.scores):
+        raise ShotlabError(f"results/{project.profile} has no scores. Run `dvc repro` first.")
+    folder = Path("reports", project.profile)
     if headline:
-        print(f"\n{tables.headline(results).replace('`', ' ')}\n")
+        both = f"\n{tables.headline(results)}\n\n{sparse_tables.headline(sparse)}\n"
+        print(both.replace("`", " "))
     else:
         from shotlab.report.build import build
 
@@ -23,9 +30,10 @@ def main(params: Path, *, headline: bool) -> None:
             project.profile, "report", run_tags("report", project, provenance.commit())
         ) as run:
             run.log_params(project.model_dump())
-            for dataset, fingerprint in budget.fingerprints(results).items():
+            fingerprints = budget.fingerprints(sparse) | budget.fingerprints(results)
+            for dataset, fingerprint in fingerprints.items():
                 run.log_dataset(dataset, fingerprint)
-            build(results, folder)
+            build(results, sparse, folder)
             run.log_folder(folder)
     print(f"The report is in {folder / 'README.md'}")
 

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import torch
 
+from shotlab.bsmall.core.params import DropoutParams, MetaParams
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import ValidationParams
 from shotlab.metadapt.controllers.params import ControllerParams
@@ -38,6 +39,19 @@ CONTROL = ControllerParams(
     validation_episodes=4,
 )
 VALIDATION = ValidationParams(episodes=6, way=3, shots=[1, 2], queries=3)
+META = MetaParams(
+    steps=6,
+    validate_every=3,
+    validation_tasks=5,
+    tasks_per_step=2,
+    lr=0.01,
+    inner_steps=1,
+    test_steps=3,
+    width=8,
+    shot=5,
+    queries=5,
+)
+DROPOUT = DropoutParams(kl_weight=1e-4, log_sigma=-6.0, log_sigma_lr=0.01)
 
 
 def blobs(classes=6, per_class=12, size=32, seed=0):

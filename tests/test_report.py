@@ -10,9 +10,10 @@ from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.layout import Layout
+from shotlab.report.book import Setting
 from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
-from shotlab.report.results import Results, Setting
+from shotlab.report.results import Results
 
 LAPTOP = load_project(ROOT / "profiles" / "laptop.yaml")
 # Episodes differ far more than methods do, so only a paired interval can tell methods apart.

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 
 from shotlab.errors import ShotlabError
 
-VERSIONS = {"images": 1, "model": 1, "winner": 1, "scores": 1, "record": 1}
+VERSIONS = {"images": 1, "model": 1, "winner": 1, "scores": 1, "record": 1, "sparse": 1}
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The rule that turns a measured effect and a paper's into a verdict."""
 
+import math
+
 from shotlab.evaluation.statistics import Estimate
 
 
@@ -7,6 +9,8 @@ def verdict(measured: Estimate | None, paper: float | None) -> str:
     """Positive effects favour the paper's method. `paper` is None for a gain without a figure."""
     if measured is None:
         return "not run"
+    if not math.isfinite(measured.ci95):  # A model diverged on some task.
+        return "inconclusive"
     if paper is not None and paper <= 0:
         return "consistent" if measured.low <= paper <= measured.high else "differs"
     if measured.high < 0:

@@ -9,7 +9,9 @@ from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
 from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.search.params import SearchParams
-from shotlab.pipeline.params import TRANSFERRED, Dataset, Project
+from shotlab.pipeline.bsmall import checks as bsmall
+from shotlab.pipeline.names import Dataset
+from shotlab.pipeline.params import TRANSFERRED, Project
 from shotlab.pipeline.params_file import explained, parse_project
 from shotlab.pipeline.tuning.params import StudyParams, Value
 from shotlab.pretraining.params import PretrainParams
@@ -19,7 +21,7 @@ RESERVED = {"pretrain", "search", "controllers", "evaluate", "scores", TRANSFERR
 
 def load_project(path: Path) -> Project:
     project = parse_project(path)
-    for check in (_lists, _searches, _learners, _studies):
+    for check in (_lists, _searches, _learners, _studies, bsmall.problems):
         for problem in check(project, path):
             raise ShotlabError(f"{path}: {problem}")
     return project
@@ -27,7 +29,15 @@ def load_project(path: Path) -> Project:
 
 def check_episodes(project: Project, dataset: Dataset, counts: dict[str, dict[str, int]]) -> None:
     """Refuse any episode that a stage would draw and `counts`, by split and class, cannot fill."""
+    if dataset in project.datasets:
+        _check_metadapt_episodes(project, dataset, counts)
+    if dataset in project.bsmall.datasets:
+        bsmall.check_episodes(project, dataset, counts)
 
+
+def _check_metadapt_episodes(
+    project: Project, dataset: Dataset, counts: dict[str, dict[str, int]]
+) -> None:
     def check(split: str, shape: EpisodeShape, names: str, extra: int = 0) -> None:
         sizes, where = pools[split]
         check_possible(sizes, shape, where=where, names=names, extra=extra)

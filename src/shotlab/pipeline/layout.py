@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SPLITS = ("train", "val", "test")
+BSMALL = "bsmall"
 
 
 def shared_root() -> Path:
@@ -19,10 +20,14 @@ def work_root() -> Path:
 
 @dataclass(frozen=True)
 class Layout:
-    """One profile's files for one data set. A `name` with no `seed` is shared by all seeds."""
+    """One profile's files for one data set. A `name` with no `seed` is shared by all seeds.
+
+    B-SMALL's are in a `branch` of their own, so that neither paper's stages depend on the other's.
+    """
 
     profile: str
     dataset: str
+    branch: str = ""
 
     def split(self, split: str) -> Path:
         return self.artifacts("data") / f"{split}.safetensors"
@@ -45,5 +50,5 @@ class Layout:
         return self._under("results", seed) / "scores" / f"{method}.json"
 
     def _under(self, top: str, seed: int | None) -> Path:
-        folder = Path(top, self.profile, self.dataset)
+        folder = Path(top, self.profile, self.branch, self.dataset)
         return folder if seed is None else folder / f"seed-{seed}"

@@ -57,11 +57,13 @@ class Ledger:
     def tag(self, name: str, value: str) -> None:
         self.client.set_tag(self.id, name, value)
 
-    def log_curves(self, curve: Sequence[Mapping[str, float]], names: Sequence[str]) -> None:
+    def log_curves(
+        self, curve: Sequence[Mapping[str, float]], names: Sequence[str], label: str
+    ) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(5, 3.5))
-        axes = figure.add_axes((0.14, 0.14, 0.82, 0.82), xlabel="step", ylabel="accuracy (%)")
+        axes = figure.add_axes((0.14, 0.14, 0.82, 0.82), xlabel="step", ylabel=label)
         for name in names:
             points = [point for point in curve if name in point]
             axes.plot([p["step"] for p in points], [p[name] for p in points], ".-", label=name)

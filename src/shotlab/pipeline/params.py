@@ -1,6 +1,6 @@
 """The typed model of params.yaml."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -10,16 +10,13 @@ from shotlab.evaluation.params import EpisodeCount, ProtocolParams
 from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.metadapt.search.params import SearchParams
+from shotlab.pipeline.bsmall.params import BsmallParams
+from shotlab.pipeline.names import Changes, Dataset, ImageDataset, Name
 from shotlab.pipeline.tuning.params import StudyParams
 from shotlab.pretraining.params import PretrainParams
 from shotlab.training.params import HardwareParams
 
 TRANSFERRED = "metadapt_transferred"
-
-# Names go into paths, stage names and commands.
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-Dataset = Literal["fc100", "cifar_fs", "mini_imagenet", "glyphs", "symbols"]
-Changes = dict[str, Any]
 
 
 class DataParams(Params):
@@ -49,7 +46,7 @@ class FeatureParams(Params):
 class TransferParams(Params):
     """The first data set's α goes to each of `datasets`. `search` lists what else differs."""
 
-    datasets: Distinct[Dataset] = []
+    datasets: Distinct[ImageDataset] = []
     search: Changes = {}
 
 
@@ -69,7 +66,7 @@ class EvaluateParams(ProtocolParams):
 class Project(Params):
     profile: Name
     seeds: Annotated[Distinct[NonNegativeInt], Field(min_length=1)]
-    datasets: Annotated[Distinct[Dataset], Field(min_length=1)]
+    datasets: Annotated[Distinct[ImageDataset], Field(min_length=1)]
     methods: MethodLists
     hardware: HardwareParams
     data: dict[Dataset, DataParams]
@@ -83,6 +80,7 @@ class Project(Params):
     ablate: dict[Name, Changes]
     transfer: TransferParams
     evaluate: EvaluateParams
+    bsmall: BsmallParams
 
     def pretrain_on(self, dataset: Dataset) -> PretrainParams:
         return self.pretrain.changed(self.data[dataset].pretrain)

@@ -24,8 +24,9 @@ from shotlab.errors import ShotlabError
 from shotlab.hashing import digest, file_digest
 from shotlab.pipeline import provenance
 from shotlab.pipeline.checks import check_episodes, load_project
-from shotlab.pipeline.layout import Layout, work_root
-from shotlab.pipeline.params import Dataset, Project
+from shotlab.pipeline.layout import BSMALL, Layout, work_root
+from shotlab.pipeline.names import SINUSOID, Dataset
+from shotlab.pipeline.params import Project
 from shotlab.pipeline.tracking import Run
 from shotlab.storage import read_json, write_json, write_text
 
@@ -60,10 +61,25 @@ class Stage:
     dataset: Dataset
     seed: int | None = None
     method: str | None = None
+    branch: str = ""
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.project.profile, self.dataset)
+        return Layout(self.project.profile, self.dataset, self.branch)
+
+    @property
+    def name(self) -> str:
+        """Both papers run download.py, and B-SMALL's use of it is `bsmall_download`."""
+        stem = self.script.stem
+        return f"{self.branch}_{stem}" if self.branch and stem == "download" else stem
+
+    @property
+    def fingerprint(self) -> str:
+        if self.dataset == SINUSOID:
+            from shotlab.bsmall.sinusoids import FINGERPRINT
+
+            return FINGERPRINT
+        return saved_fingerprint(self.layout.split("train"))
 
     @property
     def training_seed(self) -> int:
@@ -73,7 +89,7 @@ class Stage:
     @property
     def title(self) -> str:
         seed = None if self.seed is None else f"seed {self.seed}"
-        return " ".join(filter(None, [self.script.stem, self.dataset, self.method, seed]))
+        return " ".join(filter(None, [self.name, self.dataset, self.method, seed]))
 
     @contextmanager
     def working(
@@ -87,21 +103,20 @@ class Stage:
         key = digest(self.title, params, machine, self.code, [file_digest(path) for path in inputs])
         commit = provenance.commit()
         tags = run_tags(self.script.stem, self.project, commit) | {"dataset": self.dataset}
-        tags |= {"method": name, "seed": str(self.training_seed)}
+        tags |= {"stage": self.name, "method": name, "seed": str(self.training_seed)}
         with (
             _scratch(key) as folder,
             Run(self.project.profile, self.title, tags, folder / "run-id") as run,
         ):
             work = Work(folder, run)
             run.log_params(params)
-            train = self.layout.split("train")
-            if inputs:
-                run.log_dataset(self.dataset, saved_fingerprint(train))
+            if self.script.stem != "download":
+                run.log_dataset(self.dataset, self.fingerprint)
             yield work
             record = {
-                "stage": self.script.stem,
+                "stage": self.name,
                 "params": params,
-                "fingerprint": saved_fingerprint(train),
+                "fingerprint": self.fingerprint,
                 "commit": commit,
                 "mlflow_run": run.id,
                 "machine": {"processor": provenance.processor(), **(machine or {})},
@@ -129,20 +144,27 @@ def run_stage(main: Callable[[Stage], None], argv: Sequence[str] | None = None) 
     parser.add_argument("dataset")
     parser.add_argument("seed", type=int, nargs="?")
     parser.add_argument("method", nargs="?")
+    parser.add_argument("--branch", choices=[BSMALL], default="")
     arguments = parser.parse_args(argv)
     with plain_errors():
         project = load_project(Path("params.yaml"))
-        if arguments.dataset not in project.datasets:
+        listed = [*project.bsmall.datasets, SINUSOID] if arguments.branch else project.datasets
+        if arguments.dataset not in listed:
             raise ShotlabError(f"{arguments.dataset} is not among datasets in params.yaml.")
         if script.stem != "download":
-            for dataset in project.datasets:
-                if (record := Layout(project.profile, dataset).record("download")).exists():
-                    check_episodes(project, dataset, read_json(record, "record")["counts"])
+            _check_downloaded(project)
         _keep_freed_memory()
         if not gc.isenabled():
             gc.freeze()
             gc.enable()
         main(Stage(script, provenance.code_digest(script), project, **vars(arguments)))
+
+
+def _check_downloaded(project: Project) -> None:
+    for branch, datasets in (("", project.datasets), (BSMALL, project.bsmall.datasets)):
+        for dataset in datasets:
+            if (record := Layout(project.profile, dataset, branch).record("download")).exists():
+                check_episodes(project, dataset, read_json(record, "record")["counts"])
 
 
 @contextmanager

@@ -34,8 +34,8 @@ class Run:
     def id(self) -> str:
         return call(self.key, "run_id", wait=True)
 
-    def child(self, name: str, **tags: str) -> "Run":
-        return Run(self.experiment, name, self.tags | tags | {"mlflow.parentRunId": self.id})
+    def child(self, name: str, memo: Path | None = None, /, **tags: str) -> "Run":
+        return Run(self.experiment, name, self.tags | tags | {"mlflow.parentRunId": self.id}, memo)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
         call(self.key, "log_params", {name: str(v) for name, v in flattened(params).items()})
@@ -52,8 +52,10 @@ class Run:
         self.tags[name] = value
         call(self.key, "tag", name, value)
 
-    def log_curves(self, curve: Sequence[Mapping[str, float]], names: Sequence[str]) -> None:
-        call(self.key, "log_curves", curve, names)
+    def log_curves(
+        self, curve: Sequence[Mapping[str, float]], names: Sequence[str], label: str
+    ) -> None:
+        call(self.key, "log_curves", curve, names, label)
 
     def log_folder(self, folder: Path) -> None:
         call(self.key, "log_folder", folder)

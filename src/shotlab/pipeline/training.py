@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import torch
 
-from shotlab.data.imageset import ImageSet, saved_fingerprint
+from shotlab.data.imageset import ImageSet
 from shotlab.pipeline.stage import Stage, Work
 from shotlab.pretraining.network import Network
 from shotlab.storage import write_text
@@ -67,23 +67,23 @@ class TrainingStage:
         """Run the job, and write the model called `name` with its metrics and curves."""
         state = train(job, Session(self.stage.title, self.seed, work.folder, work.run.log_metrics))
         folder = self.layout.artifacts(name, self.seed)
-        job.network.save(self.layout.model(name, self.seed), saved_fingerprint(self.inputs[0]))
+        job.network.save(self.layout.model(name, self.seed), self.stage.fingerprint)
         best = {f"best_{key}": value for key, value in state.best.items() if "train" not in key}
         work.headline(folder / "metrics.json", best)
-        write_text(folder / "curves.csv", _validated_as_csv(state.curve))
-        work.run.log_curves(state.curve, CURVES[1:])
+        write_text(folder / "curves.csv", curve_csv(state.curve, CURVES))
+        work.run.log_curves(state.curve, CURVES[1:], "accuracy (%)")
         work.seconds = state.seconds
-        work.details |= {"curve": [_rounded(point) for point in state.curve], "best": state.best}
+        work.details |= {"curve": [rounded(point) for point in state.curve], "best": state.best}
 
 
-def _rounded(point: Point) -> Point:
+def rounded(point: Point) -> Point:
     return {name: round(value, 4) for name, value in point.items()}
 
 
-def _validated_as_csv(curve: list[Point]) -> str:
+def curve_csv(curve: list[Point], names: Sequence[str]) -> str:
     """For `dvc plots`, which wants a value in every cell."""
     text = io.StringIO()
-    writer = csv.DictWriter(text, ["step", *CURVES], extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(text, ["step", *names], extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
-    writer.writerows(_rounded(point) for point in curve if point.keys() >= set(CURVES))
+    writer.writerows(rounded(point) for point in curve if point.keys() >= set(names))
     return text.getvalue()

@@ -1,7 +1,8 @@
 """The report's tables of what was run, for how long, and on what."""
 
-from shotlab.report.results import Record, Results
-from shotlab.report.tables import markdown
+from shotlab.report.book import Book, Record
+from shotlab.report.cells import markdown
+from shotlab.report.results import Results
 
 # As the paper has them (§4.1), for comparison with the run's own.
 PAPER_RECIPE = {
@@ -29,7 +30,7 @@ def recipe(results: Results) -> str:
     )
 
 
-def stages(results: Results) -> str:
+def stages(results: Book) -> str:
     return markdown(
         [
             {
@@ -67,11 +68,11 @@ def studies(results: Results) -> str:
     return markdown(rows) if rows else ""
 
 
-def minutes(results: Results) -> float:
+def minutes(results: Book) -> float:
     return sum(record["seconds"] for record in results.records.values()) / 60
 
 
-def machines(results: Results) -> list[str]:
+def machines(results: Book) -> list[str]:
     described = [record["machine"] for record in results.records.values()]
     return sorted(
         {
@@ -82,7 +83,7 @@ def machines(results: Results) -> list[str]:
     )
 
 
-def fingerprints(results: Results) -> dict[str, str]:
+def fingerprints(results: Book) -> dict[str, str]:
     return {dataset: scores[0].fingerprint for (dataset, _), scores in results.scores.items()}
 
 

@@ -1,33 +1,41 @@
 """Writing reports/<profile>/."""
 
+import re
 import shutil
 from collections import Counter
-from importlib import resources
 from pathlib import Path
 
 import jinja2
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from shotlab.report import budget, exports, published, tables
-from shotlab.report.claims import findings
+from shotlab.report import budget, claims, exports, findings, published, tables
+from shotlab.report.book import STAND_INS
+from shotlab.report.bsmall import claims as sparse_claims
+from shotlab.report.bsmall import figures as sparse_figures
+from shotlab.report.bsmall import tables as sparse_tables
+from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.figures import architecture, curves, size, studies
 from shotlab.report.results import Results
 from shotlab.storage import atomic, write_text
 
 
-def build(results: Results, folder: Path) -> None:
+def build(results: Results, sparse: SparseResults, folder: Path) -> None:
     """The page is removed first and written last, so it never shows another run's figures."""
-    found = findings(results)
+    found, sparse_found = claims.findings(results), sparse_claims.findings(sparse)
     with sns.axes_style("whitegrid"), sns.plotting_context("notebook", font_scale=0.85):
-        figures = _figures(results)
+        figures = _figures(results, sparse)
         page = _template().render(
             project=results.project,
             results=results,
             findings=found,
-            verdicts=Counter(finding.verdict for finding in found).most_common(),
+            sparse=sparse,
+            sparse_findings=sparse_found,
+            sparse_tables=sparse_tables,
+            claims_table=findings.table,
+            verdicts=lambda some: Counter(finding.verdict for finding in some).most_common(),
             figures=figures,
-            synthetic=set(published.STAND_INS.values()) & set(results.project.datasets),
+            synthetic=set(STAND_INS.values()) & {*results.datasets, *sparse.datasets},
             tables=tables,
             budget=budget,
             published=published,
@@ -37,12 +45,12 @@ def build(results: Results, folder: Path) -> None:
         for name, figure in figures.items():
             with atomic(folder / "figures" / f"{name}.png") as scratch:
                 figure.savefig(scratch, format="png", dpi=100, metadata={"Software": None})
-    write_text(folder / "results.csv", exports.results_csv(results))
-    write_text(folder / "claims.csv", exports.claims_csv(found))
-    write_text(folder / "README.md", page)
+    write_text(folder / "results.csv", exports.results_csv(results, sparse))
+    write_text(folder / "claims.csv", exports.claims_csv(found + sparse_found))
+    write_text(folder / "README.md", re.sub(r"\n{3,}", "\n\n", page).strip() + "\n")
 
 
-def _figures(results: Results) -> dict[str, Figure]:
+def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure]:
     figures = {
         "model_size": size.model_size(results),
         "architecture": architecture.architecture(results),
@@ -51,12 +59,16 @@ def _figures(results: Results) -> dict[str, Figure]:
         "training": curves.training(results),
         "tune": studies.studies(results, "tune"),
         "tune_controllers": studies.studies(results, "tune_controllers"),
+        **sparse_figures.every_figure(sparse),
     }
     return {name: figure for name, figure in figures.items() if figure}
 
 
 def _template() -> jinja2.Template:
-    text = (resources.files(__package__) / "report.md.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(
-        text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shotlab.report"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
+    return environment.get_template("page.md.jinja")

@@ -1,37 +1,9 @@
 """MetAdapt's claims, each as a difference between two methods, and their verdicts."""
 
-from dataclasses import dataclass
-
-from shotlab.evaluation.statistics import Estimate
-from shotlab.evaluation.verdict import verdict
 from shotlab.report import published
-from shotlab.report.results import Results, Setting
-
-
-@dataclass(frozen=True)
-class Claim:
-    """`method` beats `baseline`: in accuracy or, with `gap`, by a smaller generalisation gap."""
-
-    name: str
-    words: str
-    source: str
-    dataset: str
-    method: str
-    baseline: str
-    gap: bool = False
-
-
-@dataclass(frozen=True)
-class Finding:
-    claim: Claim
-    setting: Setting
-    paper: float | None
-    measured: Estimate | None
-
-    @property
-    def verdict(self) -> str:
-        return verdict(self.measured, self.paper)
-
+from shotlab.report.book import Setting
+from shotlab.report.findings import Claim, Finding
+from shotlab.report.results import Results
 
 FC100, MINI = "fc100", "mini_imagenet"
 # fmt: off
@@ -55,7 +27,7 @@ CLAIMS = [
     Claim("metadapt_vs_s_metadapt", "MetAdapt beats S-MetAdapt",
           "Table 4", FC100, "metadapt", "s_metadapt"),
     Claim("smaller_gap", "Searching α narrows the generalisation gap",
-          "Fig. 5", FC100, "dag_second_order", "dag_uniform", gap=True),
+          "Fig. 5", FC100, "dag_second_order", "dag_uniform"),
     Claim("metadapt_vs_resnet12", "MetAdapt beats ResNet-12",
           "Table 2", MINI, "metadapt", "resnet12"),
     Claim("transfer_vs_resnet12", "A transferred α beats ResNet-12",
@@ -72,7 +44,7 @@ def findings(results: Results) -> list[Finding]:
 
 def _finding(results: Results, claim: Claim, shot: int) -> Finding:
     setting = Setting(results.playing(claim.dataset), published.WAY, shot)
-    if claim.gap:  # The paper shows this in a figure, and gives no number.
+    if claim.name == "smaller_gap":  # The paper shows this in a figure, and gives no number.
         return Finding(
             claim, setting, None, results.gap_difference(setting, claim.baseline, claim.method)
         )

@@ -25,9 +25,6 @@ ACCURACY = {
     },
 }
 
-# The demo's synthetic data sets play the parts of the real ones.
-STAND_INS = {"fc100": "glyphs", "mini_imagenet": "symbols"}
-
 
 class Row(NamedTuple):
     method: str

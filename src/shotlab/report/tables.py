@@ -1,13 +1,9 @@
-"""The report's tables of accuracies, as Markdown."""
+"""MetAdapt's tables of accuracies, as Markdown."""
 
-from collections.abc import Sequence
-
-import pandas as pd
-
-from shotlab.evaluation.statistics import Estimate
 from shotlab.report import published
-from shotlab.report.claims import Finding
-from shotlab.report.results import Results, Setting
+from shotlab.report.book import Setting
+from shotlab.report.cells import interval, markdown
+from shotlab.report.results import Results
 
 TABLE_5 = {
     "resnet12": "a. ResNet-12",
@@ -29,22 +25,14 @@ CONTROLS = [
 ]
 
 
-def markdown(rows: Sequence[dict[str, object]]) -> str:
-    return pd.DataFrame(rows).fillna("").to_markdown(index=False, disable_numparse=True)
-
-
-def interval(value: Estimate | None, sign: str = "") -> str:
-    return f"{value.mean:{sign}z.2f} ± {value.ci95:.2f}" if value else "not run"
-
-
 def headline(results: Results) -> str:
     rows = []
     for dataset in results.project.datasets:
         for setting in results.settings(dataset):
             base, full = (
-                published.accuracy(dataset, m, *setting[1:]) for m in ("resnet12", "metadapt")
+                published.accuracy(dataset, m, *setting[1:3]) for m in ("resnet12", "metadapt")
             )
-            row: dict[str, object] = {"Data set": dataset, "Task": _task(setting)}
+            row: dict[str, object] = {"Data set": dataset, "Task": setting.task}
             for method in ("pixels", "resnet12", "metadapt"):
                 row[f"`{method}`"] = interval(results.mean(setting, method))
             row["Paired gain"] = interval(results.difference(setting, "metadapt", "resnet12"), "+")
@@ -54,22 +42,6 @@ def headline(results: Results) -> str:
     return markdown(rows)
 
 
-def claims(findings: list[Finding]) -> str:
-    return markdown(
-        [
-            {
-                "Claim": f"{finding.claim.words} ({finding.claim.source})",
-                "Data set": finding.setting.dataset,
-                "Shot": finding.setting.shot,
-                "Published": "a gain" if finding.paper is None else f"{finding.paper:+.2f}",
-                "Measured": interval(finding.measured, "+"),
-                "Verdict": f"**{finding.verdict}**",
-            }
-            for finding in findings
-        ]
-    )
-
-
 def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> str:
     """Our rows with the published figure for each. `dataset` is one of the paper's."""
     rows = []
@@ -77,7 +49,7 @@ def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> 
         row: dict[str, object] = {"Row": label, "Method": f"`{method}`"}
         for setting in results.settings(results.playing(dataset)):
             row[f"{setting.shot}-shot"] = interval(results.mean(setting, method))
-            if figure := published.accuracy(dataset, method, *setting[1:]):
+            if figure := published.accuracy(dataset, method, *setting[1:3]):
                 row[f"Published {setting.shot}-shot"] = f"{figure:.2f}"
         rows.append(row)
     return markdown(rows)
@@ -128,7 +100,3 @@ def every_method(results: Results) -> str:
         row["Test episodes"] = min(len(s.values) for s in scores.series if s.split == "test")
         rows.append(row)
     return markdown(rows)
-
-
-def _task(setting: Setting) -> str:
-    return f"{setting.way}-way {setting.shot}-shot"

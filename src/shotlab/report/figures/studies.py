@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from shotlab.report.results import Record, Results
+from shotlab.report.book import Record
+from shotlab.report.results import Results
 
 MARKERS = {"complete": "o", "pruned": "X", "diverged": "v"}
 SCORE = "validation accuracy (%)"

@@ -1,0 +1,1 @@
+"""The meta-learner, its layers and its export, whatever the tasks are."""

@@ -1,0 +1,69 @@
+"""Sparse variational dropout (Molchanov et al., 2017): each weight is a Gaussian N(θ, σ²)."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+K1, K2, K3 = 0.63576, 1.87320, 1.48695
+PRUNE_ABOVE = 3.0
+LOG_SIGMA = "log_sigma"
+
+
+def log_alpha(theta: Tensor, log_sigma: Tensor) -> Tensor:
+    """The dropout rate α = σ² / θ²."""
+    return (2 * log_sigma - (theta.square() + 1e-16).log()).clamp(-10, 10)
+
+
+def kl_of_weight(log_alpha: Tensor) -> Tensor:
+    """The approximate KL from the log-uniform prior, which falls to 0 as α grows."""
+    return K1 - K1 * (K2 + K3 * log_alpha).sigmoid() + F.softplus(-log_alpha) / 2
+
+
+def total_kl(weights: Mapping[str, Tensor]) -> Tensor:
+    """The KL term of Eq. 4, for a model's named parameters."""
+    rates = [
+        log_alpha(weights[name.removesuffix(LOG_SIGMA) + "weight"], value).flatten()
+        for name, value in weights.items()
+        if name.endswith(LOG_SIGMA)
+    ]
+    return kl_of_weight(torch.cat(rates)).sum()
+
+
+class Variational(nn.Module):
+    """A linear or convolutional layer, whose `weight` becomes θ.
+
+    `alive` is False for weights that are gone for good, even in training.
+    """
+
+    alive: Tensor
+
+    def __init__(self, layer: nn.Linear | nn.Conv2d, log_sigma: float) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+        self.log_sigma = nn.Parameter(torch.full_like(layer.weight, log_sigma))
+        self.register_buffer("alive", torch.ones_like(layer.weight, dtype=torch.bool))
+        self.apply_weight = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
+
+    def kept(self) -> Tensor:
+        return self.alive & (log_alpha(self.weight, self.log_sigma) <= PRUNE_ABOVE)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Training draws each output from its Gaussian, which is local reparameterisation."""
+        if not self.training:
+            return self.apply_weight(x, self.weight * self.kept(), self.bias)
+        mean = self.apply_weight(x, self.weight * self.alive, self.bias)
+        variance = self.apply_weight(x.square(), (2 * self.log_sigma).exp() * self.alive, None)
+        return mean + (variance + 1e-8).sqrt() * torch.randn_like(mean)
+
+
+def make_variational(model: nn.Module, log_sigma: float) -> None:
+    """Replace every linear and convolutional layer inside `model`."""
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            model.set_submodule(name, Variational(layer, log_sigma))
+
+
+def variational_layers(model: nn.Module) -> dict[str, Variational]:
+    return {name: part for name, part in model.named_modules() if isinstance(part, Variational)}

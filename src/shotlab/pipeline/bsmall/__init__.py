@@ -1,0 +1,1 @@
+"""The B-SMALL branch of the pipeline."""

@@ -1,0 +1,1 @@
+"""B-SMALL's part of the report."""

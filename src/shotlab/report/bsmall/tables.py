@@ -1,0 +1,149 @@
+"""B-SMALL's tables, as Markdown."""
+
+from shotlab.pipeline.names import SINUSOID
+from shotlab.report.book import Record, Setting
+from shotlab.report.bsmall import published
+from shotlab.report.bsmall.results import SparseResults
+from shotlab.report.cells import digits, interval, markdown
+
+Row = dict[str, object]
+
+
+def headline(results: SparseResults) -> str:
+    rows = []
+    for dataset in results.datasets:
+        for setting in results.trained(dataset):
+            order = ("maml", "bsmall") if dataset == SINUSOID else ("bsmall", "maml")
+            gain = results.difference(setting, *order)
+            rows.append(
+                _where(setting)
+                | {"Metric": "MSE" if dataset == SINUSOID else "accuracy"}
+                | _scores(results, setting, "maml", "bsmall")
+                | {"Paired gain": interval(gain, "+", digits(setting.metric))}
+                | {"Sparsity": interval(results.size(setting, "bsmall"), places=1)}
+            )
+    return markdown(rows)
+
+
+def images(results: SparseResults) -> str:
+    """Tables 1 and 2, and below them any other setting that was run."""
+    papers = {
+        Setting(results.playing(dataset), way, shot): row
+        for (dataset, way, shot), row in published.IMAGES.items()
+    }
+    rows = []
+    for setting in dict.fromkeys([*papers, *results.image_settings]):
+        row = _where(setting) | _scores(results, setting, "maml", "bsmall")
+        row["Sparsity"] = interval(results.size(setting, "bsmall"), places=1)
+        if paper := papers.get(setting):
+            row["Published MAML"] = f"{paper.maml:.2f}"
+            row["Published B-SMALL"] = f"{paper.bsmall:.2f}"
+            row["Published sparsity"] = f"{paper.sparsity:.0f}"
+        rows.append(row)
+    return markdown(rows)
+
+
+def batch_norm(results: SparseResults) -> str:
+    methods = ("maml", "maml_inductive", "bsmall", "bsmall_inductive")
+    return markdown([_where(s) | _scores(results, s, *methods) for s in results.image_settings])
+
+
+def sinusoids(results: SparseResults) -> str:
+    rows = []
+    for setting in results.scored(SINUSOID):
+        step = int(setting.metric.rpartition("_")[2])
+        row: Row = {"K": setting.shot, "Steps": step}
+        row |= _scores(results, setting, "maml", "bsmall")
+        row["Paired gain"] = interval(results.difference(setting, "maml", "bsmall"), "+", 3)
+        if paper := published.SINUSOIDS.get(setting.shot):
+            row["Published MAML"] = f"{paper['maml'][published.STEPS.index(step)]:.3f}"
+            row["Published B-SMALL"] = f"{paper['bsmall'][published.STEPS.index(step)]:.3f}"
+        rows.append(row)
+    return markdown(rows)
+
+
+def sizes(results: SparseResults) -> str:
+    rows = []
+    for dataset in results.datasets:
+        for setting in results.trained(dataset):
+            layers = results.layers(setting, "bsmall").values()
+            row = _where(setting) | _scores(results, setting, "bsmall", "maml_pruned")
+            row["Sparsity by layer"] = ", ".join(f"{shares.mean():.0f}" for shares in layers)
+            for method in ("maml", "bsmall"):
+                size = results.size(setting, method, "bytes")
+                row[f"Bytes of `{method}`"] = f"{size.mean:,.0f}" if size else "not run"
+            rows.append(row)
+    return markdown(rows)
+
+
+def sweep(results: SparseResults) -> str:
+    (setting,) = results.trained(SINUSOID)
+    return markdown(
+        [
+            {
+                "KL weight": f"{weight:g}",
+                "Sparsity": interval(results.size(setting, ours), places=1),
+                "`bsmall`": _score(results, setting, ours),
+                "`maml_pruned`": _score(results, setting, pruned),
+            }
+            for weight, (ours, pruned) in results.sweep.items()
+        ]
+    )
+
+
+def sensors(results: SparseResults, network: str) -> str:
+    rows: list[Row] = []
+    for name, model in results.record(SINUSOID, f"sensors-{network}").get("models", {}).items():
+        method, scheme = name.split("-")
+        last = model["curve"][-1]
+        rows.append(
+            {
+                "Scheme": scheme,
+                "Method": f"`{method}`",
+                "Validation MSE": f"{last['val_mse']:.3f}",
+                "Sparsity": f"{last['sparsity']:.1f}",
+                "Megabytes sent": f"{last['bytes'] / 1e6:.1f}",
+            }
+        )
+    return markdown(rows)
+
+
+def recipe(results: SparseResults) -> str:
+    used: list[tuple[str, str, Record, Record]] = [
+        (dataset, name, params, record["params"]["dropout"])
+        for dataset in results.params.datasets
+        if (record := results.record(dataset, "bsmall") or results.record(dataset, "maml"))
+        for name, params in record["params"].items()
+        if name != "dropout"
+    ]
+    if params := results.record(SINUSOID, SINUSOID).get("params"):
+        training = params["training"]
+        used.append((SINUSOID, f"K = {training['shot']}", training, params["dropout"]))
+    return markdown(
+        [
+            {
+                "Data set": dataset,
+                "Model": name,
+                "Steps × tasks": f"{params['steps']:,} × {params['tasks_per_step']}",
+                "Outer rate": f"{params['lr']:g}, {params['schedule']}",
+                "Inner rate": f"{params['inner_lr']:g}",
+                "Inner steps (training, test)": f"{params['inner_steps']}, {params['test_steps']}",
+                "KL weight": f"{dropout['kl_weight']:g}" if dropout else "",
+            }
+            for dataset, name, params, dropout in used
+        ]
+    )
+
+
+def _where(setting: Setting) -> Row:
+    return {"Data set": setting.dataset, "Task": setting.task}
+
+
+def _scores(results: SparseResults, setting: Setting, *methods: str) -> Row:
+    return {f"`{method}`": _score(results, setting, method) for method in methods}
+
+
+def _score(results: SparseResults, setting: Setting, method: str) -> str:
+    score = interval(results.mean(setting, method), places=digits(setting.metric))
+    warning = results.warning(setting, method)
+    return f"{score} **({warning})**" if warning else score
