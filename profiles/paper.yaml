@@ -123,6 +123,7 @@ ablate:
     block:
       operations: [zero, skip, mean3, max3, conv1, conv3+, conv3]
     alpha_update: none
+    w_images: all
     warm_bias: 0.0
   dag_first_order:
     block:

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from shotlab.backbones.dropblock import DropBlock
 from shotlab.backbones.resnet12 import activate_and_pool
 from shotlab.metadapt.block.params import EDGES
-from shotlab.metadapt.block.warm_start import copy_path, residual_path
+from shotlab.metadapt.block.warm_start import copy_path, residual_path, warm_start
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pretraining.network import Network
 
@@ -56,6 +56,16 @@ def test_each_episode_in_a_batch_has_its_own_alpha():
     block, x, weights = block_of(), torch.randn(3, 4, 6, 4, 4), torch.randn(3, 6, 9).softmax(2)
     alone = [block(x[n], weights[n : n + 1]) for n in range(3)]
     torch.testing.assert_close(block(x, weights), torch.stack(alone))
+
+
+def test_a_warm_start_makes_up_for_a_transferred_alpha_that_shuns_its_path(pretrained):
+    block, x = block_of().eval(), pretrained.stem(torch.randint(256, (20, 32, 32, 3)))
+    with torch.no_grad():
+        block.alpha.copy_(-2 * residual_path(block))
+        block.alpha[:, block.names.index("zero")] = 2.0
+        block.alpha[:, block.names.index("skip")] = -10.0
+    warm_start(block, pretrained.block)
+    assert (block(x) - pretrained.block(x)).norm() < 0.1 * pretrained.block(x).norm()
 
 
 @pytest.mark.parametrize(

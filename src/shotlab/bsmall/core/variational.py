@@ -23,12 +23,12 @@ def kl_of_weight(log_alpha: Tensor) -> Tensor:
 
 def total_kl(weights: Mapping[str, Tensor]) -> Tensor:
     """The KL term of Eq. 4, for a model's named parameters."""
-    rates = [
-        log_alpha(weights[name.removesuffix(LOG_SIGMA) + "weight"], value).flatten()
-        for name, value in weights.items()
-        if name.endswith(LOG_SIGMA)
-    ]
-    return kl_of_weight(torch.cat(rates)).sum()
+    layers = [name.removesuffix(LOG_SIGMA) for name in weights if name.endswith(LOG_SIGMA)]
+    theta, log_sigma = (
+        torch.cat([weights[layer + kind].flatten() for layer in layers])
+        for kind in ("weight", LOG_SIGMA)
+    )
+    return kl_of_weight(log_alpha(theta, log_sigma)).sum()
 
 
 class Variational(nn.Module):
@@ -55,7 +55,9 @@ class Variational(nn.Module):
             return self.apply_weight(x, self.weight * self.kept(), self.bias)
         mean = self.apply_weight(x, self.weight * self.alive, self.bias)
         variance = self.apply_weight(x.square(), (2 * self.log_sigma).exp() * self.alive, None)
-        return mean + (variance + 1e-8).sqrt() * torch.randn_like(mean)
+        # Channels last, as `mean` is. `randn_like` fills that layout far more slowly.
+        noise = torch.randn(mean.movedim(1, -1).shape, dtype=x.dtype, device=x.device)
+        return mean.addcmul((variance + 1e-8).sqrt(), noise.movedim(-1, 1))
 
 
 def make_variational(model: nn.Module, log_sigma: float) -> None:

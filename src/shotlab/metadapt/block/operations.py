@@ -19,15 +19,20 @@ class Widen(nn.Module):
         return F.pad(x, [0, 0, 0, 0, 0, self.extra]) if self.extra else x
 
 
+class MeanPool(nn.Module):
+    """On CUDA, padding with channels last can give a wrong gradient (pytorch/pytorch#188344)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.avg_pool2d(x.contiguous() if x.is_cuda else x, 3, 1, 1, count_include_pad=False)
+
+
 def operation(name: str, inputs: int, outputs: int) -> nn.Module:
     """Any operation but `zero`, which needs no module."""
     if name.startswith("conv"):
         return ConvNorm(inputs, outputs, int(name[4]), activate=name.endswith("+"))
     if name == "skip":
         return Widen(outputs - inputs)
-    pool = (
-        nn.MaxPool2d(3, 1, 1) if name == "max3" else nn.AvgPool2d(3, 1, 1, count_include_pad=False)
-    )
+    pool = nn.MaxPool2d(3, 1, 1) if name == "max3" else MeanPool()
     return nn.Sequential(pool, nn.BatchNorm2d(inputs), Widen(outputs - inputs))
 
 

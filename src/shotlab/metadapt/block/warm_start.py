@@ -14,7 +14,7 @@ RESIDUAL_PATH = {
     (2, 3): ("conv3", "third"),
     (0, 3): ("conv1", "shortcut"),
 }
-QUIET_GAIN = 0.1
+QUIET_GAIN, MAX_GAIN = 0.1, 1000
 
 
 @torch.no_grad()
@@ -47,7 +47,7 @@ def warm_start(block: AdaptiveBlock, residual: ResidualBlock) -> None:
     shares = (block.alpha.softmax(1) * residual_path(block)).sum(1)
     for edge, (name, _) in RESIDUAL_PATH.items():
         for gain_or_shift in _on_path(block, edge, name).get_submodule("norm").parameters():
-            gain_or_shift.div_(shares[EDGES.index(edge)].clamp(min=1 / len(block.names)))
+            gain_or_shift.div_(shares[EDGES.index(edge)].clamp(min=1 / MAX_GAIN))
 
 
 def _on_path(block: AdaptiveBlock, edge: tuple[int, int], name: str) -> nn.Module:
