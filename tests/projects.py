@@ -31,12 +31,24 @@ TINY = {
     "evaluate.test_episodes": 4,
     "evaluate.val_episodes": 2,
     "evaluate.oracle.steps": 1,
+    "bsmall.settings.glyphs": [{"way": 5, "shot": 1}, {"way": 5, "shot": 5}],
+    "bsmall.classification.steps": 4,
+    "bsmall.classification.validation_tasks": 2,
+    "bsmall.classification.width": 4,
+    "bsmall.sinusoid.training.steps": 10,
+    "bsmall.sensors.training.steps": 4,
+    "bsmall.sensors.prune_every": 2,
+    "bsmall.evaluate.images.test_episodes": 4,
+    "bsmall.evaluate.images.val_episodes": 2,
 }
 MAIN_PATH = {
     "datasets": ["glyphs"],
     "transfer.datasets": [],
     "methods.ablate": [],
     "methods.ablate_with_controllers": [],
+    "bsmall.datasets": [],
+    "bsmall.sinusoid_seeds": [],
+    "bsmall.networks": [],
 }
 
 

@@ -10,7 +10,8 @@ from projects import MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_proj
 # These log, store or check. They decide no result, so no stage needs to depend on them.
 PLUMBING = re.compile(
     r"src/shotlab/(__init__|config|errors|progress|storage|evaluation/scores|.*params|.*__init__"
-    r"|pipeline/(checks|layout|params_file|provenance|stage|store|ledger|tracker|tracking|training))\.py"
+    r"|pipeline/(bsmall/)?(checks|training)"
+    r"|pipeline/(layout|names|params_file|provenance|stage|store|ledger|tracker|tracking))\.py"
 )
 
 
@@ -80,3 +81,5 @@ def test_each_stage_depends_on_the_code_that_it_imports_and_little_more(tmp_path
         "transfer_controllers",
         "evaluate",
     }
+    bsmall = {"bsmall", "bsmall_sinusoid", "bsmall_sensors", "evaluate_bsmall", "evaluate_sinusoid"}
+    assert stages_that_depend_on(stages, "src/shotlab/bsmall/core/maml.py") == bsmall

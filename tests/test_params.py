@@ -3,6 +3,7 @@ from projects import ROOT, edit_params, new_project
 
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.checks import check_episodes, load_project
+from shotlab.report.bsmall import published
 from shotlab.sources.catalogue import class_splits
 
 DEMO = (ROOT / "profiles" / "demo.yaml").read_text(encoding="utf-8")
@@ -17,7 +18,7 @@ def load_text(tmp_path, text):
 def test_every_profile_is_valid_and_its_episodes_possible(profile, images):
     project = load_project(ROOT / "profiles" / f"{profile}.yaml")
     assert project.profile == profile
-    for dataset in project.datasets:
+    for dataset in {*project.datasets, *project.bsmall.datasets}:
         splits = class_splits(dataset).items()
         check_episodes(project, dataset, {k: dict.fromkeys(names, images) for k, names in splits})
 
@@ -57,6 +58,17 @@ def test_the_paper_profile_holds_the_papers_recipe():
     assert (mini.backbone.drop_block_size, mini.augment.crop_padding) == (5, 8)
 
 
+def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
+    bsmall = load_project(ROOT / "profiles" / "paper.yaml").bsmall
+    settings = {(d, s.way, s.shot): s for d in bsmall.datasets for s in bsmall.settings_on(d)}
+    assert set(settings) == set(published.IMAGES)
+    for setting in settings.values():
+        assert (setting.steps, setting.lr, setting.first_order) == (60_000, 0.001, False)
+        assert (setting.inner_steps, setting.test_steps, setting.inner_lr) == (5, 10, 0.01)
+        assert (setting.width, setting.queries) == (32, 15)
+    assert bsmall.evaluate.sinusoid.shots == list(published.SINUSOIDS)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -85,6 +97,12 @@ def test_the_paper_profile_holds_the_papers_recipe():
         ({"search.lr": 0.5}, "tune.space.lr leaves out 0.5"),
         ({"tune.space.lr.low": 0.0}, "must start above zero"),
         ({"transfer.search.block.mixing": "gumbel"}, "α fixes the rest"),
+        ({"bsmall.graphs.line": [[0, 1], [2, 3]]}, "bsmall.graphs.line.* connected"),
+        ({"bsmall.networks": ["star"]}, "star, which has no entry under bsmall.graphs"),
+        ({"bsmall.settings.glyphs": [{"shots": 5}]}, "shots is not a parameter. Did you mean shot"),
+        ({"bsmall.settings.glyphs": [{"shot": 1}, {"lr": 0.1}]}, "has two 5way-1shot entries"),
+        ({"bsmall.sensors.dropout.kl": 0.1}, "bsmall.sensors.dropout.kl is not a parameter"),
+        ({"bsmall.datasets": ["symbols"]}, "symbols, which has no entry under bsmall.settings"),
     ],
 )
 def test_a_bad_parameter_is_named(tmp_path, changes, message):

@@ -11,6 +11,7 @@ import pytest
 import torch
 from projects import MAIN_PATH, dvc_stages, edit_params, new_project, run_stage
 
+from shotlab.bsmall.export import SparseModel
 from shotlab.evaluation.scores import Scores
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.search.network import SearchedNetwork
@@ -19,24 +20,25 @@ from shotlab.pipeline.store import open_experiment
 from shotlab.pretraining.job import PretrainJob
 from shotlab.storage import read_json, write_json
 
+EXPORT = "artifacts/demo/bsmall/sinusoid/seed-0/sinusoid/models/bsmall.safetensors"
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     """The test splits are away from the disk while anything is trained or chosen."""
     folder = new_project(tmp_path_factory.mktemp("a lab"), {"seeds": [0, 1]}, dvc=True)
-    hidden = tmp_path_factory.mktemp("hidden")
-    for name, (script, *arguments), _, outputs in dvc_stages(folder):
+    hidden = {}
+    for name, (script, *arguments), dependencies, outputs in dvc_stages(folder):
         if name.startswith("evaluate"):
-            shutil.copy(
-                hidden / arguments[0],
-                folder / f"artifacts/demo/{arguments[0]}/data/test.safetensors",
-            )
+            needed = [path for path in hidden if str(Path(path).parent) in dependencies]
+            for path in needed:
+                (folder / path).write_bytes(hidden.pop(path))
         run_stage(folder, Path(script).stem, *arguments)
         assert [output for output in outputs if not (folder / output).exists()] == []
-        if name.startswith("download"):
-            (folder / f"artifacts/demo/{arguments[0]}/data/test.safetensors").rename(
-                hidden / arguments[0]
-            )
+        for path in outputs:
+            if path.endswith("test.safetensors"):
+                hidden[path] = (folder / path).read_bytes()
+                (folder / path).unlink()
     return folder
 
 
@@ -61,7 +63,7 @@ def test_training_and_selection_never_read_a_test_class(project, copy):
         reads_test = any(
             re.search(r"/data(/test.*)?$", d) for d in dependencies if "artifacts" in d
         )
-        assert reads_test == name.startswith("evaluate"), name
+        assert reads_test == name.startswith(("evaluate@", "evaluate_bsmall@")), name
     (copy / "artifacts/demo/glyphs/data/test.safetensors").unlink()
     run_stage(copy, "search", "glyphs", 0)
     assert model(copy, "search").read_bytes() == model(project, "search").read_bytes()
@@ -129,7 +131,8 @@ def test_the_report_pools_the_seeds(project):
     assert (
         ",".join(results.columns[:9]) == "dataset,method,way,shot,metric,mean,ci95,episodes,seeds"
     )
-    assert results.groupby("dataset")["method"].nunique().to_dict() == {"glyphs": 13, "symbols": 4}
+    methods = results.groupby("dataset")["method"].nunique().to_dict()
+    assert methods == {"glyphs": 13 + 5, "symbols": 4, "sinusoid": 3}
     by_seed = [
         series.values
         for seed in (0, 1)
@@ -146,17 +149,18 @@ def test_the_report_pools_the_seeds(project):
 def test_the_report_is_whole(project):
     page = (project / "reports/demo/README.md").read_text(encoding="utf-8")
     assert "The data is synthetic" in page
-    assert "not run" not in page.lower()
+    unrun = [line for line in page.splitlines() if "not run" in line.lower()]
+    assert all(re.search("2-way|mini_imagenet|^Of ", line) for line in unrun)
     assert not re.search(r"\bnan\b", page)
     figures = {f"figures/{path.name}" for path in (project / "reports/demo/figures").iterdir()}
     assert set(re.findall(r"\]\((figures/.*?)\)", page)) == figures
-    assert len(figures) == 7
+    assert len(figures) == 11
 
 
 def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_path):
     folder = new_project(tmp_path, MAIN_PATH, dvc=True)
     stages = {name.split("@")[0] for name, *_ in dvc_stages(folder)}
-    assert not {name for name in stages if name.startswith(("ablate", "transfer"))}
+    assert not {name for name in stages if name.startswith(("ablate", "transfer", "bsmall"))}
     shutil.copytree(project / "results", folder / "results")
     run_stage(folder, "report")
     claims = pd.read_csv(folder / "reports/demo/claims.csv")
@@ -176,7 +180,7 @@ def test_a_new_evaluation_parameter_rescores_only_the_methods_that_use_it(copy, 
 
 def test_every_stage_has_a_finished_run_that_says_where_it_came_from(project):
     client, found = runs(project)
-    stages = [run for run in found if "trial" not in run.data.tags]
+    stages = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
     assert len({run.info.run_name for run in stages}) == len(stages) == len(dvc_stages(project))
     assert {run.info.status for run in found} == {"FINISHED"}
     for run in found:
@@ -190,6 +194,24 @@ def test_every_stage_has_a_finished_run_that_says_where_it_came_from(project):
 
     tune = next(run for run in stages if run.info.run_name == "tune glyphs")
     assert len(runs(project, f"tags.mlflow.parentRunId = '{tune.info.run_id}'")[1]) == 2
+
+
+def test_the_reported_bytes_are_those_of_the_exported_file(project):
+    size = (project / EXPORT).stat().st_size
+    assert f" {size:,} " in (project / "reports/demo/README.md").read_text("utf-8")
+
+
+def test_a_layer_that_is_pruned_away_is_reported_beside_its_scores(copy, capsys):
+    pruned = SparseModel.load(copy / EXPORT)
+    pruned.masks["2.weight"].fill_(False)
+    pruned.save(copy / EXPORT, "")
+    run_stage(copy, "evaluate_sinusoid", "sinusoid", 0, "--branch", "bsmall")
+    assert "bsmall: layer 2 is pruned away" in capsys.readouterr().err
+    run_stage(copy, "report")
+    assert "**(pruned away: layer 2)**" in (copy / "reports/demo/README.md").read_text("utf-8")
+    notes = pd.read_csv(copy / "reports/demo/results.csv").query("dataset == 'sinusoid'")
+    assert set(notes.query("method == 'bsmall'")["note"]) == {"pruned away: layer 2"}
+    assert notes.query("method == 'maml'")["note"].isna().all()
 
 
 def test_an_interrupted_stage_leaves_no_result_and_resumes_its_run(project, copy, monkeypatch):
@@ -232,6 +254,7 @@ def test_a_diverging_stage_stops_with_one_message_and_no_model(copy):
     [
         ({"evaluate.queries": 80}, r"80 images in glyphs's train split.* needs 81.\n.*evaluate"),
         ({"search.episode.shot": 35}, r"40 images in each half of .*\n.*under search"),
+        ({"bsmall.classification.queries": 80}, r"80 images .*\n.*bsmall.settings.glyphs"),
         ({"validation.way": 9}, r"8 classes in glyphs's val split"),
         ({"evaluate.oracle.extra_images": 61}, r"61 extra images needs 81"),
     ],

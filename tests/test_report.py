@@ -11,6 +11,8 @@ from shotlab.evaluation.scores import Scores, Series
 from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.layout import Layout
 from shotlab.report.book import Setting
+from shotlab.report.bsmall import claims as sparse_claims
+from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
 from shotlab.report.results import Results
@@ -75,3 +77,44 @@ def test_scores_from_different_episodes_are_not_paired(empty):
     store("metadapt", "other", test=40)
     with pytest.raises(ShotlabError, match="different episodes"):
         findings(Results(LAPTOP))
+
+
+def store_sparse(dataset, method, seed, means):
+    """`means` is by split, way, shot and metric."""
+    series = [
+        Series(*key, "same", [mean] if key[0] == "model" else (mean + DIFFICULTY).tolist())
+        for key, mean in means.items()
+    ]
+    Scores(dataset, "f", method, seed, 1, True, series).save(
+        Layout("laptop", dataset, "bsmall").scores(method, seed)
+    )
+
+
+def test_bsmalls_claims_are_positive_where_it_is_better_sparser_or_overfits_less(empty):
+    for method, accuracy, train, val, mse in (
+        ("maml", 40, 1, 2, 0.5),
+        ("bsmall", 43, 1.2, 1.9, 0.3),
+    ):
+        images = {
+            ("test", 5, 1, "accuracy"): accuracy,
+            ("train", 5, 1, "loss"): train,
+            ("val", 5, 1, "loss"): val,
+            ("model", 5, 1, "sparsity"): 50,
+            ("model", 5, 5, "sparsity"): 30,
+        }
+        store_sparse("cifar_fs", method, 0, images)
+        for seed in (0, 1, 2):
+            store_sparse("sinusoid", method, seed, {("test", 0, 5, "mse_at_10"): mse})
+    found = {
+        (finding.claim.name, *finding.setting[:3]): (finding.measured.mean, finding.verdict)
+        for finding in sparse_claims.findings(SparseResults(LAPTOP))
+        if finding.measured
+    }
+    assert found == {
+        ("bsmall_vs_maml", "cifar_fs", 5, 1): (pytest.approx(3), "supported"),
+        ("bsmall_vs_maml", "sinusoid", 0, 5): (pytest.approx(0.2), "supported"),
+        ("bsmall_sparsity", "cifar_fs", 5, 1): (50, "supported"),
+        ("bsmall_sparsity", "cifar_fs", 5, 5): (30, "smaller"),
+        ("bsmall_sparsity_falls", "cifar_fs", 5, 5): (20, "supported"),
+        ("bsmall_smaller_gap", "cifar_fs", 5, 1): (pytest.approx(0.3), "supported"),
+    }
