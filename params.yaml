@@ -158,21 +158,21 @@ bsmall:
     glyphs:
       - {way: 5, shot: 1}
   classification:
-    steps: 100
-    validate_every: 50
+    steps: 300
+    validate_every: 100
     validation_tasks: 10
     tasks_per_step: 1
-    lr: 0.02
+    lr: 0.005
     schedule: cosine
     inner_steps: 1
-    inner_lr: 0.3
+    inner_lr: 0.1
     test_steps: 3
     first_order: false
     width: 16
     queries: 5
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.0001, kl_ramp: 0.15, log_sigma: -5.0, log_sigma_lr: 0.1}
+    bsmall: {kl_weight: 0.00003, kl_ramp: 0.15, log_sigma: -5.0, log_sigma_lr: 0.03}
   sinusoid:
     training:
       steps: 400

@@ -185,10 +185,10 @@ bsmall:
     bsmall: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.02}
   sinusoid:
     training:
-      steps: 15000
-      validate_every: 1500
+      steps: 10000
+      validate_every: 1000
       validation_tasks: 500
-      lr: 0.005
+      lr: 0.015
       schedule: cosine
       tasks_per_step: 25
       inner_steps: 1
@@ -197,8 +197,8 @@ bsmall:
       width: 40
       shot: 10
       queries: 10
-    dropout: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.01}
-    sweep: [0.000001, 0.0001, 0.001]
+    dropout: {kl_weight: 0.000003, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.01}
+    sweep: [0.00003, 0.0003]
     sweep_seeds: [0]
   graphs:
     ring: [[0, 1], [1, 2], [2, 3], [3, 0]]

@@ -2,7 +2,9 @@
 
 import numpy as np
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from shotlab.pipeline.names import SINUSOID
 from shotlab.report.bsmall.results import SparseResults
@@ -40,7 +42,8 @@ def sinusoids(results: SparseResults) -> Figure | None:
         for axes, after in zip(tasks, picture["after"], strict=True):
             axes.plot(picture["x"], picture["before"], ":", color=COLOURS[method])
             axes.plot(picture["x"], after, color=COLOURS[method], label=method)
-    by_step.set(title="Error by step", xlabel="gradient steps", ylabel="MSE", yscale="log")
+    by_step.set(title="Error by step", xlabel="gradient steps", ylabel="MSE")
+    _log_scale(by_step)
     figure.legend(*tasks[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
@@ -83,7 +86,8 @@ def sweep(results: SparseResults) -> Figure | None:
         axes.plot(*zip(*points, strict=True), "o-", color=COLOURS[method], label=method)
     if dense := results.mean(setting, "maml"):
         axes.axhline(dense.mean, color=COLOURS["maml"], linestyle="--", label="maml, dense")
-    axes.set(xlabel="sparsity (%)", ylabel="MSE after 10 steps", yscale="log", xlim=(0, 100))
+    axes.set(xlabel="sparsity (%)", ylabel="MSE after 10 steps", xlim=(0, 100))
+    _log_scale(axes)
     axes.legend()
     return figure
 
@@ -99,7 +103,15 @@ def sensors(results: SparseResults, network: str) -> Figure | None:
         points = [(p["bytes"] / 1e6, p["val_mse"]) for p in model["curve"] if "bytes" in p]
         axes = grid[schemes.index(scheme)]
         axes.plot(*zip(*points, strict=True), ".-", color=COLOURS[method], label=method)
-        axes.set(title=scheme, xlabel="megabytes sent by all nodes", yscale="log")
+        axes.set(title=scheme, xlabel="megabytes sent by all nodes")
+        _log_scale(axes)
     grid[0].set_ylabel("validation MSE")
     grid[0].legend()
     return figure
+
+
+def _log_scale(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
