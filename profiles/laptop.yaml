@@ -164,28 +164,28 @@ bsmall:
   settings:  # One model each, as its changes to `classification`.
     cifar_fs:
       - {way: 5, shot: 1}
-      - {way: 5, shot: 5}
+      - {way: 5, shot: 5, test_steps: 1}
       - {way: 2, shot: 1}
-      - {way: 2, shot: 5}
+      - {way: 2, shot: 5, test_steps: 1}
   classification:
-    steps: 1500
-    validate_every: 300
-    validation_tasks: 100
+    steps: 3000
+    validate_every: 500
+    validation_tasks: 150
     tasks_per_step: 2
-    lr: 0.003
+    lr: 0.002
     schedule: cosine
     inner_steps: 1
-    inner_lr: 0.1
+    inner_lr: 0.06
     test_steps: 5
     first_order: false
     width: 32
     queries: 10
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.02}
+    bsmall: {kl_weight: 0.000008, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.015}
   sinusoid:
     training:
-      steps: 10000
+      steps: 8000
       validate_every: 1000
       validation_tasks: 500
       lr: 0.015
@@ -204,8 +204,8 @@ bsmall:
     ring: [[0, 1], [1, 2], [2, 3], [3, 0]]
   sensors:
     schemes: [centre, complete, neighbours]
-    training: {steps: 3000, validate_every: 300, tasks_per_step: 6}
-    dropout: {kl_weight: 0.0003}
+    training: {steps: 2000, validate_every: 200, tasks_per_step: 6}
+    dropout: {kl_weight: 0.0001, log_sigma_lr: 0.05}
     prune_every: 100
   evaluate:
     images: {queries: 15, test_episodes: 600, val_episodes: 200, seed: 0}

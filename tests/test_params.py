@@ -97,7 +97,7 @@ def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
         ({"search.lr": 0.5}, "tune.space.lr leaves out 0.5"),
         ({"tune.space.lr.low": 0.0}, "must start above zero"),
         ({"transfer.search.block.mixing": "gumbel"}, "α fixes the rest"),
-        ({"bsmall.graphs.line": [[0, 1], [2, 3]]}, "bsmall.graphs.line.* connected"),
+        ({"bsmall.graphs.line": [[0, 1], [2, 3]]}, "bsmall.graphs.line: the graph is disconnected"),
         ({"bsmall.networks": ["star"]}, "star, which has no entry under bsmall.graphs"),
         ({"bsmall.settings.glyphs": [{"shots": 5}]}, "shots is not a parameter. Did you mean shot"),
         ({"bsmall.settings.glyphs": [{"shot": 1}, {"lr": 0.1}]}, "has two 5way-1shot entries"),
