@@ -290,6 +290,8 @@ stages:
       - src/shotlab/training
       - src/shotlab/backbones/conv4.py
       - src/shotlab/bsmall/core
+      - src/shotlab/pipeline/bsmall/params.py
+      - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/data
       - src/shotlab/heads/head.py
       - src/shotlab/evaluation/learner.py
@@ -318,6 +320,8 @@ stages:
       - src/shotlab/training
       - src/shotlab/backbones/conv4.py
       - src/shotlab/bsmall/core
+      - src/shotlab/pipeline/bsmall/params.py
+      - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/bsmall/sinusoids.py
     params: [hardware.device, bsmall.methods, bsmall.sinusoid]
     outs:
@@ -337,6 +341,8 @@ stages:
       - src/shotlab/training
       - src/shotlab/backbones/conv4.py
       - src/shotlab/bsmall/core
+      - src/shotlab/pipeline/bsmall/params.py
+      - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/bsmall/sinusoids.py
       - src/shotlab/bsmall/sensors
     params:
@@ -362,6 +368,8 @@ stages:
       - src/shotlab/training
       - src/shotlab/backbones/conv4.py
       - src/shotlab/bsmall/core
+      - src/shotlab/pipeline/bsmall/params.py
+      - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/data
       - src/shotlab/heads/head.py
       - src/shotlab/evaluation/learner.py
@@ -387,6 +395,8 @@ stages:
       - src/shotlab/training
       - src/shotlab/backbones/conv4.py
       - src/shotlab/bsmall/core
+      - src/shotlab/pipeline/bsmall/params.py
+      - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/bsmall/sinusoids.py
       - src/shotlab/pipeline/bsmall/sinusoid_scoring.py
       - src/shotlab/pipeline/bsmall/scoring.py

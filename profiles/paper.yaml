@@ -186,6 +186,7 @@ bsmall:
     test_steps: 10
     first_order: false
     width: 32
+    init: kaiming
     queries: 15
   dropout:
     maml: null

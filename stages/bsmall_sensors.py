@@ -17,12 +17,12 @@ def main(stage: Stage) -> None:
     with meta_training(stage, f"sensors-{stage.method}", params, Hardware()) as training:
         scratch = training.work.folder
         for name, result in run_network(runs, scratch).items():
+            with atomic(training.model(name)) as target:
+                shutil.copyfile(scratch / name / "model.safetensors", target)
             with training.run(name, params[name]) as run:
                 for point in result["curve"]:
                     run.log_metrics(point)
                 training.keep(name, run, Sinusoids.score, **result)
-            with atomic(training.model(name)) as target:
-                shutil.copyfile(scratch / name / "model.safetensors", target)
 
 
 if __name__ == "__main__":

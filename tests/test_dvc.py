@@ -10,7 +10,7 @@ from projects import MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_proj
 # These log, store or check. They decide no result, so no stage needs to depend on them.
 PLUMBING = re.compile(
     r"src/shotlab/(__init__|config|errors|progress|storage|evaluation/scores|.*params|.*__init__"
-    r"|pipeline/(bsmall/)?(checks|training)"
+    r"|pipeline/(checks|training|bsmall/checks)"
     r"|pipeline/(layout|names|params_file|provenance|stage|store|ledger|tracker|tracking))\.py"
 )
 

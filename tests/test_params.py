@@ -65,7 +65,7 @@ def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
     for setting in settings.values():
         assert (setting.steps, setting.lr, setting.first_order) == (60_000, 0.001, False)
         assert (setting.inner_steps, setting.test_steps, setting.inner_lr) == (5, 10, 0.01)
-        assert (setting.width, setting.queries) == (32, 15)
+        assert (setting.width, setting.queries, setting.init) == (32, 15, "kaiming")
     assert bsmall.evaluate.sinusoid.shots == list(published.SINUSOIDS)
 
 

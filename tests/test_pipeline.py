@@ -212,6 +212,10 @@ def test_a_layer_that_is_pruned_away_is_reported_beside_its_scores(copy, capsys)
     notes = pd.read_csv(copy / "reports/demo/results.csv").query("dataset == 'sinusoid'")
     assert set(notes.query("method == 'bsmall'")["note"]) == {"pruned away: layer 2"}
     assert notes.query("method == 'maml'")["note"].isna().all()
+    assert set(notes.query("method == 'maml'")["parameters"]) == {1761}
+    assert notes.query("method == 'bsmall'")["parameters"].max() <= 1761 - 40 * 40
+    claims = pd.read_csv(copy / "reports/demo/claims.csv").query("dataset == 'sinusoid'")
+    assert set(claims["note"]) == {"pruned away: layer 2"}
 
 
 def test_an_interrupted_stage_leaves_no_result_and_resumes_its_run(project, copy, monkeypatch):

@@ -12,10 +12,13 @@ from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.layout import Layout
 from shotlab.report.book import Setting
 from shotlab.report.bsmall import claims as sparse_claims
+from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
+from shotlab.report.build import build
 from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
 from shotlab.report.results import Results
+from shotlab.storage import write_json
 
 LAPTOP = load_project(ROOT / "profiles" / "laptop.yaml")
 # Episodes differ far more than methods do, so only a paired interval can tell methods apart.
@@ -118,3 +121,19 @@ def test_bsmalls_claims_are_positive_where_it_is_better_sparser_or_overfits_less
         ("bsmall_sparsity_falls", "cifar_fs", 5, 5): (20, "supported"),
         ("bsmall_smaller_gap", "cifar_fs", 5, 1): (pytest.approx(0.3), "supported"),
     }
+
+
+def test_a_sensor_model_that_lost_a_layer_is_marked(empty):
+    best = {"step": 9, "val_mse": 4.25, "sparsity": 99, "bytes": 1e6}
+    models = {"bsmall-centre": {"best": best, "lost_layers": ["2"]}}
+    record = Layout("laptop", "sinusoid", "bsmall").record("sensors-ring", 0)
+    write_json(record, "record", {"models": models})
+    table = sparse_tables.sensors(SparseResults(LAPTOP), "ring")
+    assert "4.250 **(pruned away: layer 2)**" in table
+
+
+def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
+    with contextlib.chdir(ROOT):
+        build(Results(LAPTOP), SparseResults(LAPTOP), tmp_path)
+    for name in ("README.md", "results.csv", "claims.csv"):
+        assert (tmp_path / name).read_bytes() == (ROOT / "reports/laptop" / name).read_bytes()

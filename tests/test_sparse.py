@@ -157,3 +157,10 @@ def test_sinusoids_scored_in_a_batch_have_the_errors_of_each_alone():
     ]
     np.testing.assert_allclose(sinusoids.errors(model, tasks, model.steps)[:, -1], alone, 1e-4)
     assert np.array_equal(sinusoids.Waves.draw(9, seed=3).phase[:4], drawn.phase)
+
+
+def test_kaiming_init_gives_each_layer_a_variance_of_two_over_its_inputs():
+    problem = sinusoids.Sinusoids(META.changed({"init": "kaiming", "width": 100}), Hardware())
+    layer = MetaJob(problem, None, seed=0).model[2]
+    assert layer.weight.var().item() == pytest.approx(2 / 100, rel=0.05)
+    assert not layer.bias.any()

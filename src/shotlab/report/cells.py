@@ -24,5 +24,9 @@ def interval(value: Estimate | None, sign: str = "", places: int = 2) -> str:
     return f"{mean} ± {value.ci95:.{places}f}" if value.episodes or value.seeds > 1 else mean
 
 
+def noted(cell: str, note: str) -> str:
+    return f"{cell} **({note})**" if note else cell
+
+
 def digits(metric: str) -> int:
     return 2 if metric in ("accuracy", "sparsity") else 3

@@ -23,11 +23,11 @@ def results_csv(results: Results, sparse: SparseResults) -> str:
             measured += [
                 (s.of("sparsity"), sparse.size(s, method)) for s in sparse.trained(dataset)
             ]
-            rows += [
-                _result(sparse, setting, method, value) | {"note": sparse.warning(setting, method)}
-                for setting, value in measured
-                if value
-            ]
+            for setting, value in measured:
+                if value:
+                    kept = sparse.by_seed(sparse.model_of(setting), method, "parameters").mean()
+                    own = {"parameters": round(kept), "note": sparse.warning(setting, method)}
+                    rows.append(_result(sparse, setting, method, value) | own)
     return _csv(rows)
 
 
@@ -50,6 +50,7 @@ def claims_csv(findings: list[Finding]) -> str:
                 "baseline": claim.baseline,
                 "source": claim.source,
                 **interval,
+                "note": finding.note,
             }
         )
     return _csv(rows)

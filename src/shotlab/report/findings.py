@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shotlab.evaluation.statistics import Estimate
 from shotlab.evaluation.verdict import verdict
 from shotlab.report.book import Setting
-from shotlab.report.cells import digits, interval, markdown
+from shotlab.report.cells import digits, interval, markdown, noted
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Finding:
     setting: Setting
     paper: float | None
     measured: Estimate | None
+    note: str = ""
 
     @property
     def verdict(self) -> str:
@@ -40,7 +41,7 @@ def table(findings: list[Finding]) -> str:
             "Data set": finding.setting.dataset,
             "Task": finding.setting.task,
             "Published": "a gain" if paper is None else f"{paper:+.{places}f}",
-            "Measured": interval(finding.measured, "+", places),
+            "Measured": noted(interval(finding.measured, "+", places), finding.note),
             "Verdict": f"**{finding.verdict}**",
         }
 

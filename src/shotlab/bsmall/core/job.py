@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim import Adam
 
 from shotlab.bsmall.core.maml import MetaLearner, Tasks
-from shotlab.bsmall.core.networks import build, criterion
+from shotlab.bsmall.core.networks import build, criterion, kaiming_init
 from shotlab.bsmall.core.params import Architecture, DropoutParams, MetaParams
 from shotlab.bsmall.core.sparse import SparseModel
 from shotlab.bsmall.core.variational import LOG_SIGMA, make_variational
@@ -43,6 +43,8 @@ class MetaJob:
         self.steps, self.validate_every = params.steps, params.validate_every
         with seeded(derive_seed(seed, "meta")):
             self.model = build(problem.architecture)
+            if params.init == "kaiming":
+                kaiming_init(self.model)
         if dropout:
             make_variational(self.model, dropout.log_sigma)
         self.learner = MetaLearner(

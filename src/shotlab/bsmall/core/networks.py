@@ -26,5 +26,14 @@ def build(architecture: Architecture) -> nn.Module:
     )
 
 
+def kaiming_init(network: nn.Module) -> None:
+    """As the authors' code starts. The weights are about 2.4 times as large as torch's."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
 def criterion(architecture: Architecture) -> Criterion:
     return F.cross_entropy if architecture.kind == "conv4" else F.mse_loss

@@ -43,6 +43,7 @@ class MetaParams(Params):
     test_steps: PositiveInt = 10
     first_order: bool = False
     width: PositiveInt
+    init: Literal["torch", "kaiming"] = "torch"
     shot: PositiveInt
     queries: PositiveInt
 

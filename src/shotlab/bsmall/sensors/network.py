@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from shotlab.bsmall.sensors import node
 from shotlab.bsmall.sensors.params import SensorRun, neighbours_in
 from shotlab.errors import ShotlabError
 from shotlab.storage import read_json, write_json
 
-NODE = "shotlab.bsmall.sensors.node"
+# Imported, not only named, so that a stage's checkpoints are tied to the nodes' code.
+NODE = node.__name__
 
 
 def run_network(runs: Mapping[str, SensorRun], folder: Path) -> dict[str, dict[str, Any]]:

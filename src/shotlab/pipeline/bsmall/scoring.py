@@ -1,6 +1,5 @@
 """Scoring the exported models, and measuring what is left of them."""
 
-import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +10,8 @@ import numpy as np
 
 from shotlab.bsmall.core.sparse import SparseModel
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.pipeline.bsmall.training import float32_hardware
+from shotlab.pipeline.bsmall.training import float32_hardware, lost_layers
 from shotlab.pipeline.stage import Stage, Work
-
-log = logging.getLogger(__name__)
 
 STEPS = (1, 5, 10)
 
@@ -32,19 +29,18 @@ class SparseScoring:
         return SparseModel.load(path, self.hardware.device)
 
     def size(self, model: SparseModel, title: str, way: int, shot: int) -> Iterator[Series]:
-        """Series of one value: the sparsity, by layer too, and the bytes of the model's file."""
+        """Series of one value: the sparsity, by layer too, the parameters and the bytes."""
         with tempfile.TemporaryDirectory() as folder:
             model.save(file := Path(folder, "model"), self.stage.fingerprint)
             values = {"sparsity": model.sparsity, "bytes": file.stat().st_size}
-        for layer, sparsity in model.sparsity_by_layer.items():
-            values[f"sparsity of {layer}"] = sparsity
-            if sparsity == 100:
-                log.warning("%s: layer %s is pruned away, so the input is ignored.", title, layer)
+        values["parameters"] = _parameters(model)
+        values |= {f"sparsity of {name}": share for name, share in model.sparsity_by_layer.items()}
+        lost_layers(model, title)
         for metric, value in values.items():
             yield Series("model", way, shot, metric, "", [value])
 
     def save(self, method: str, model: SparseModel, series: list[Series]) -> None:
-        parameters = sum(weight.numel() for weight in model.network.parameters())
+        parameters = _parameters(model)
         transductive = bool(model.architecture.size) and not method.endswith("_inductive")
         stage = self.stage
         Scores(
@@ -57,6 +53,11 @@ class SparseScoring:
 
     def finish(self, work: Work) -> None:
         work.headline(self.layout.artifacts(f"evaluate-{self.seed}") / "metrics.json", self.metrics)
+
+
+def _parameters(model: SparseModel) -> int:
+    pruned = sum(int((~mask).sum()) for mask in model.masks.values())
+    return sum(weight.numel() for weight in model.network.parameters()) - pruned
 
 
 def short(values: np.ndarray) -> list[Any]:

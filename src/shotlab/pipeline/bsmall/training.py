@@ -1,5 +1,6 @@
 """A stage that meta-trains several models, each as a nested MLflow run."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from shotlab.bsmall.core.job import MetaJob, Problem
 from shotlab.bsmall.core.params import DropoutParams
+from shotlab.bsmall.core.sparse import SparseModel
 from shotlab.pipeline.stage import Stage, Work
 from shotlab.pipeline.tracking import Run
 from shotlab.pipeline.training import curve_csv, describe, rounded
@@ -14,10 +16,20 @@ from shotlab.storage import write_text
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Point, Session, train
 
+log = logging.getLogger(__name__)
+
 
 def float32_hardware(stage: Stage) -> Hardware:
     """A weight's σ and an inner step are both too small beside θ for bfloat16."""
     return Hardware(Hardware.pick(stage.project.hardware).device)
+
+
+def lost_layers(model: SparseModel, title: str) -> list[str]:
+    """The layers that have no weight left, each with a warning."""
+    lost = [layer for layer, sparsity in model.sparsity_by_layer.items() if sparsity == 100]
+    for layer in lost:
+        log.warning("%s: layer %s is pruned away, so the input is ignored.", title, layer)
+    return lost
 
 
 class MetaStage:
@@ -62,7 +74,11 @@ class MetaStage:
         self.metrics |= {f"{name}_{key}": value for key, value in final.items()}
         text = curve_csv(curve, ["train_loss", score, "sparsity"])
         write_text(self.folder / "curves" / f"{name}.csv", text)
-        self.work.details["models"][name] = {"curve": list(map(rounded, curve)), "best": best}
+        self.work.details["models"][name] = {
+            "curve": list(map(rounded, curve)),
+            "best": best,
+            "lost_layers": lost_layers(SparseModel.load(self.model(name)), name),
+        }
         self.work.seconds += seconds
 
 

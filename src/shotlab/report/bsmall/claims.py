@@ -1,6 +1,7 @@
 """B-SMALL's claims, and their verdicts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shotlab.pipeline.names import SINUSOID
 from shotlab.report.book import Setting
@@ -18,6 +19,7 @@ WORDS = {
 
 def findings(results: SparseResults) -> list[Finding]:
     found = [*_on_images(results), *_on_sinusoids(results)]
+    found = [replace(one, note=results.warning(one.setting, "bsmall")) for one in found]
     return sorted(found, key=lambda finding: list(WORDS).index(finding.claim.name))
 
 

@@ -84,8 +84,13 @@ def sweep(results: SparseResults) -> Figure | None:
             if (error := results.mean(setting, name))
         )
         axes.plot(*zip(*points, strict=True), "o-", color=COLOURS[method], label=method)
-    if dense := results.mean(setting, "maml"):
-        axes.axhline(dense.mean, color=COLOURS["maml"], linestyle="--", label="maml, dense")
+    by_seed = zip(
+        results.params.sinusoid_seeds, results.series(setting, "maml", "test"), strict=False
+    )
+    if dense := [series.values for seed, series in by_seed if results.params.sweep(seed)]:
+        axes.axhline(
+            np.mean(dense).item(), color=COLOURS["maml"], linestyle="--", label="maml, dense"
+        )
     axes.set(xlabel="sparsity (%)", ylabel="MSE after 10 steps", xlim=(0, 100))
     _log_scale(axes)
     axes.legend()

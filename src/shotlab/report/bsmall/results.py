@@ -80,9 +80,16 @@ class SparseResults(Book):
 
     def warning(self, setting: Setting, method: str) -> str:
         """Says which layers a seed's model has lost whole, if any."""
-        model = self.trained(SINUSOID)[0] if setting.dataset == SINUSOID else setting
-        lost = [name for name, shares in self.layers(model, method).items() if 100 in shares]
-        return f"pruned away: layer {', '.join(lost)}" if lost else ""
+        layers = self.layers(self.model_of(setting), method)
+        return pruned_away([name for name, shares in layers.items() if 100 in shares])
+
+    def model_of(self, setting: Setting) -> Setting:
+        """One model of sinusoids is scored at every K."""
+        return self.trained(SINUSOID)[0] if setting.dataset == SINUSOID else setting
+
+
+def pruned_away(layers: list[str]) -> str:
+    return f"pruned away: layer {', '.join(layers)}" if layers else ""
 
 
 def over_seeds(values: np.ndarray) -> Estimate | None:

@@ -3,8 +3,8 @@
 from shotlab.pipeline.names import SINUSOID
 from shotlab.report.book import Record, Setting
 from shotlab.report.bsmall import published
-from shotlab.report.bsmall.results import SparseResults
-from shotlab.report.cells import digits, interval, markdown
+from shotlab.report.bsmall.results import SparseResults, pruned_away
+from shotlab.report.cells import digits, interval, markdown, noted
 
 Row = dict[str, object]
 
@@ -95,14 +95,17 @@ def sensors(results: SparseResults, network: str) -> str:
     rows: list[Row] = []
     for name, model in results.record(SINUSOID, f"sensors-{network}").get("models", {}).items():
         method, scheme = name.split("-")
-        last = model["curve"][-1]
+        kept = model["best"]
         rows.append(
             {
                 "Scheme": scheme,
                 "Method": f"`{method}`",
-                "Validation MSE": f"{last['val_mse']:.3f}",
-                "Sparsity": f"{last['sparsity']:.1f}",
-                "Megabytes sent": f"{last['bytes'] / 1e6:.1f}",
+                "Step": f"{kept['step']:,.0f}",
+                "Validation MSE": noted(
+                    f"{kept['val_mse']:.3f}", pruned_away(model["lost_layers"])
+                ),
+                "Sparsity": f"{kept['sparsity']:.1f}",
+                "Megabytes sent": f"{kept['bytes'] / 1e6:.1f}",
             }
         )
     return markdown(rows)
@@ -119,16 +122,24 @@ def recipe(results: SparseResults) -> str:
     if params := results.record(SINUSOID, SINUSOID).get("params"):
         training = params["training"]
         used.append((SINUSOID, f"K = {training['shot']}", training, params["dropout"]))
+    for network in results.params.networks:
+        if runs := results.record(SINUSOID, f"sensors-{network}").get("params"):
+            run = max(runs.values(), key=lambda run: bool(run["dropout"]))
+            used.append((SINUSOID, f"a node of `{network}`", run["meta"], run["dropout"]))
     return markdown(
         [
             {
                 "Data set": dataset,
                 "Model": name,
                 "Steps × tasks": f"{params['steps']:,} × {params['tasks_per_step']}",
+                "Queries": params["queries"],
                 "Outer rate": f"{params['lr']:g}, {params['schedule']}",
                 "Inner rate": f"{params['inner_lr']:g}",
                 "Inner steps (training, test)": f"{params['inner_steps']}, {params['test_steps']}",
                 "KL weight": f"{dropout['kl_weight']:g}" if dropout else "",
+                "log σ (start, rate)": "{log_sigma:g}, {log_sigma_lr:g}".format(**dropout)
+                if dropout
+                else "",
             }
             for dataset, name, params, dropout in used
         ]
@@ -145,5 +156,4 @@ def _scores(results: SparseResults, setting: Setting, *methods: str) -> Row:
 
 def _score(results: SparseResults, setting: Setting, method: str) -> str:
     score = interval(results.mean(setting, method), places=digits(setting.metric))
-    warning = results.warning(setting, method)
-    return f"{score} **({warning})**" if warning else score
+    return noted(score, results.warning(setting, method))
