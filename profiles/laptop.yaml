@@ -20,6 +20,7 @@ data:
   mini_imagenet:
     size: 32  # Shrunk from 84 px.
     pretrain:
+      steps: 3000
       backbone:
         widths: [16, 48, 64, 64]
 
@@ -43,6 +44,7 @@ pretrain:
   classifier_hidden: 512
   head: svm
   pool: true
+  normalise: true
   backbone:
     widths: [16, 48, 96, 96]
     dropout: 0.0
@@ -67,7 +69,7 @@ search:
   episode: {way: 5, shot: 5, queries: 6}
   warm_start: true
   warm_bias: 0.0
-  head_scale: 5.0
+  head_scale: 15.0
   lr: 0.001
   schedule: cosine
   momentum: 0.9

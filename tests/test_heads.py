@@ -169,3 +169,13 @@ def test_a_pooling_head_is_the_head_on_each_maps_mean():
     expected = svm_logits(support.mean((3, 4)), labels, query.mean((3, 4)), way=3)
     torch.testing.assert_close(Head("svm", pool=True)(support, labels, query, 3), expected)
     assert not torch.allclose(Head("svm")(support, labels, query, 3), expected)
+
+
+def test_a_normalising_head_ignores_a_shift_a_gain_and_the_other_queries():
+    maps = torch.randn(2, 10, 8, 2, 2, generator=torch.Generator().manual_seed(0))
+    support, query, labels = maps[:, :6], maps[:, 6:], torch.arange(3).repeat(2, 2)
+    head = Head("svm", pool=True, normalise=True)
+    logits = head(support, labels, query, 3)
+    torch.testing.assert_close(head(7 * support + 3, labels, 7 * query + 3, 3), logits)
+    torch.testing.assert_close(head(support, labels, query[:, :1], 3), logits[:, :1])
+    assert head(0 * support, labels, 0 * query, 3).isfinite().all()

@@ -11,17 +11,26 @@ from shotlab.heads.svm import svm_logits
 
 
 class Head(nn.Module):
-    """Feature maps are flattened or, with `pool`, averaged over their positions."""
+    """Feature maps are flattened or, with `pool`, averaged over their positions.
 
-    def __init__(self, kind: Literal["svm", "prototypes"], *, pool: bool = False) -> None:
+    `normalise` then subtracts the support's mean from each, and scales it to length 1.
+    """
+
+    def __init__(
+        self, kind: Literal["svm", "prototypes"], *, pool: bool = False, normalise: bool = False
+    ) -> None:
         super().__init__()
-        self.pool = pool
+        self.pool, self.normalise = pool, normalise
         self.logits = svm_logits if kind == "svm" else prototype_logits
         self.scale = nn.Parameter(torch.ones(()))
 
     def forward(self, support: Tensor, labels: Tensor, query: Tensor, way: int) -> Tensor:
         """Features are (episodes, images, channels, height, width). Returns (episodes, Q, way)."""
-        return self.scale * self.logits(self._rows(support), labels, self._rows(query), way=way)
+        support, query = self._rows(support), self._rows(query)
+        if self.normalise:
+            centre = support.mean(1, keepdim=True)
+            support, query = (F.normalize(rows - centre, dim=2) for rows in (support, query))
+        return self.scale * self.logits(support, labels, query, way=way)
 
     def _rows(self, maps: Tensor) -> Tensor:
         maps = maps.to(self.scale.dtype)

@@ -20,7 +20,7 @@ class Network(nn.Module):
         self.pretrain = pretrain
         self.stem = Stem(pretrain.backbone)
         self.block: nn.Module = last_block(pretrain.backbone)
-        self.head = Head(pretrain.head, pool=pretrain.pool)
+        self.head = Head(pretrain.head, pool=pretrain.pool, normalise=pretrain.normalise)
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, height, width, RGB) to (images, channels, height / 16, width / 16)."""

@@ -17,6 +17,7 @@ class PretrainParams(SGDParams):
     backbone: ResNetParams = ResNetParams()
     head: Literal["svm", "prototypes"] = "svm"
     pool: bool = False
+    normalise: bool = False
     augment: AugmentParams = AugmentParams()
     label_smoothing: Fraction = 0.0
     batch_size: Annotated[int, Field(ge=2)] = 128

@@ -97,6 +97,7 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
     if pretrain := params("pretrain").get("pretrain"):
         parts["Widths"] = ", ".join(map(str, pretrain["backbone"]["widths"]))
         features = "pooled" if pretrain["pool"] else "flattened"
+        features += ", centred and normalised" if pretrain["normalise"] else ""
         parts["Head"] = f"{pretrain['head']}, on {features} features"
         parts["Pre-training"] = _steps(pretrain)
     if search := params("search").get("search"):
