@@ -20,7 +20,7 @@ data:
   mini_imagenet:
     size: 32  # Shrunk from 84 px.
     pretrain:
-      steps: 3000
+      steps: 2500
       backbone:
         widths: [16, 48, 64, 64]
 
