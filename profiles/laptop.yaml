@@ -154,9 +154,9 @@ evaluate:
     flip: {model: controllers, alpha: controllers, flip: true}
     metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true}
     s_metadapt: {alpha: controllers, flip: true, finetune: true}
-    metadapt_transferred: {alpha: controllers, flip: true, finetune: true}
-    controllers_shuffled: {model: controllers, alpha: shuffled}
-    alpha_oracle: {model: search, alpha: oracle, episodes: 80}
+    metadapt_transferred: {alpha: controllers, flip: true, finetune: true, episodes: 300}
+    controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 200}
+    alpha_oracle: {model: search, alpha: oracle, episodes: 30}
 
 bsmall:
   methods: [maml, bsmall]
