@@ -293,7 +293,7 @@ stages:
       - src/shotlab/pipeline/bsmall/params.py
       - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/data
-      - src/shotlab/heads/head.py
+      - src/shotlab/heads
       - src/shotlab/evaluation/learner.py
       - src/shotlab/bsmall/classification.py
       - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
@@ -371,7 +371,7 @@ stages:
       - src/shotlab/pipeline/bsmall/params.py
       - src/shotlab/pipeline/bsmall/training.py
       - src/shotlab/data
-      - src/shotlab/heads/head.py
+      - src/shotlab/heads
       - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/protocol.py
       - src/shotlab/bsmall/classification.py

@@ -30,10 +30,12 @@ def model_size(results: Results) -> Figure | None:
     )
     left.set(title="Published: miniImageNet, 5-way 5-shot", xlabel="network", ylabel="accuracy (%)")
 
+    ours.sort(key=lambda point: point[1])
     colours = sns.color_palette("tab10", len(ours))
-    for index, ((method, size, accuracy), colour) in enumerate(zip(ours, colours, strict=True)):
+    nudged, step = 0.0, 0.015 * ours[-1][1] / 1e6
+    for (method, size, accuracy), colour in zip(ours, colours, strict=True):
         # Several methods share a network, so each is nudged sideways to stay visible.
-        nudged = size / 1e6 * 1.012 ** (index - len(ours) / 2)
+        nudged = max(size / 1e6, nudged + step)
         right.errorbar(nudged, accuracy.mean, accuracy.ci95, fmt="o", color=colour, label=method)
     title = f"Measured: {setting.dataset}, {setting.way}-way {setting.shot}-shot"
     right.set(title=title, xlabel="parameters (millions)", ylabel="accuracy (%)")
