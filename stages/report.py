@@ -23,6 +23,7 @@ def main(params: Path, *, headline: bool) -> None:
     if headline:
         both = f"\n{tables.headline(results)}\n\n{sparse_tables.headline(sparse)}\n"
         print(both.replace("`", " "))
+        print("On images, maml and bsmall are transductive: batch norm sees all the queries.")
     else:
         from shotlab.report.build import build
 
