@@ -1,13 +1,18 @@
+import os
+
 import numpy as np
 import pytest
 import torch
 from helpers import PRETRAIN, VALIDATION, blobs
+from photos import class_folders, transformers_model
 from server import serving
 
 from shotlab.metadapt.search.features import StemFeatures
 from shotlab.pretraining.network import Network
 from shotlab.training.device import Hardware, seeded
 from shotlab.training.validation import Validation
+
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +57,15 @@ def features(pretrained, validation, tmp_path):
 def server():
     with serving() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """An untrained DINOv2, which is enough to tell colours apart."""
+    with seeded(0):
+        return transformers_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture
+def support(tmp_path):
+    return class_folders(tmp_path / "support")

@@ -34,3 +34,9 @@ def test_another_kind_or_a_later_version_is_refused(tmp_path):
         read_json(tmp_path / "file", "scores")
     with pytest.raises(ShotlabError, match="not a shotlab record"):
         read_json(tmp_path / "file", "record")
+
+
+def test_arrays_get_the_permissions_of_any_new_file(tmp_path):
+    (tmp_path / "plain").touch()
+    write_arrays(tmp_path / "arrays", "model", {}, {"a": np.zeros(1)})
+    assert (tmp_path / "arrays").stat().st_mode == (tmp_path / "plain").stat().st_mode

@@ -1,6 +1,7 @@
 """The `shotlab` command. Imports are late, so that --help is quick."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,81 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+SOME_UNREADABLE = 3
+Resolution = Annotated[
+    int | None,
+    typer.Option(help="The side that images are squashed to.", show_default="the model's"),
+]
+
+
+@app.command()
+def predict(
+    images: Annotated[list[Path], typer.Argument(help="Images, or folders of them, to label.")],
+    support: Annotated[
+        Path | None, typer.Option(help="Labelled images: one folder a class, or a CSV.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A classifier from `fit`. With --support: a Hub model's name or folder, or a "
+            "model that the pipeline trained.",
+            show_default="DINOv2-small",
+        ),
+    ] = None,
+    resolution: Resolution = None,
+    unknown_below: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help="Answer `unknown` below this confidence, and for an image like no class.",
+        ),
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="Write the CSV to this file.")] = None,
+) -> None:
+    """Label images, as CSV. The exit status is 3 if some could not be read."""
+    from shotlab.classifier import commands
+
+    if count := commands.predict(images, support, model, resolution, unknown_below, output):
+        typer.echo(f"{count} image(s) could not be read, and have no row.", err=True)
+        raise typer.Exit(SOME_UNREADABLE)
+
+
+@app.command()
+def fit(
+    images: Annotated[
+        Path, typer.Argument(help="One folder a class, or a CSV of path, label and optional group.")
+    ],
+    output: Annotated[Path, typer.Option(help="The classifier's file, such as parts.safetensors.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A Hub model's name or folder, or a model that the pipeline trained. Repeat it "
+            "to choose among several.",
+            show_default="DINOv2-small",
+        ),
+    ] = None,
+    resolution: Resolution = None,
+    find_duplicates: Annotated[
+        bool, typer.Option(help="Find near-duplicates, and keep them in one fold.")
+    ] = True,
+) -> None:
+    """Choose, measure and save a classifier, with a report beside it."""
+    from shotlab.classifier import commands
+
+    commands.fit(images, output, model or [], resolution, find_duplicates=find_duplicates)
+
+
+@app.command()
+def export(
+    model: Annotated[Path, typer.Argument(help="A classifier from `fit`.")],
+    output: Annotated[Path, typer.Option(help="The ONNX file.")],
+) -> None:
+    """Write a fitted classifier as ONNX."""
+    from shotlab.classifier import commands
+
+    commands.export(model, output)
 
 
 @app.command()

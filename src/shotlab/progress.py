@@ -22,6 +22,7 @@ class Progress:
             rich.BarColumn(bar_width=16),
             console=Console(stderr=True),
             transient=True,
+            redirect_stdout=sys.stdout.isatty(),
         )
         self.task = self.bar.add_task(title, total=total or None, completed=done)
         self.on_terminal = sys.stderr.isatty()

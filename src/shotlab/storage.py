@@ -13,7 +13,15 @@ from safetensors.numpy import save_file
 
 from shotlab.errors import ShotlabError
 
-VERSIONS = {"images": 1, "model": 1, "winner": 1, "scores": 1, "record": 1, "sparse": 1}
+VERSIONS = {
+    "images": 1,
+    "model": 1,
+    "winner": 1,
+    "scores": 1,
+    "record": 1,
+    "sparse": 1,
+    "classifier": 1,
+}
 
 
 @contextmanager
@@ -22,7 +30,10 @@ def atomic(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        scratch.touch()
+        mode = scratch.stat().st_mode  # safetensors would leave a file that only its owner reads.
         yield scratch
+        scratch.chmod(mode)
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
@@ -56,6 +67,15 @@ def write_arrays(
 def read_header(path: Path, kind: str) -> dict[str, Any]:
     with _reading(path, kind), safe_open(path, "numpy") as file:
         return _checked(path, kind, (file.metadata() or {}).get("shotlab", "{}"))
+
+
+def kind_of(path: Path) -> str | None:
+    """The format that a safetensors file names, or None if it is no whole file of ours."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return json.loads(file.metadata()["shotlab"])["format"].removeprefix("shotlab/")
+    except (OSError, SafetensorError, ValueError, TypeError, KeyError):
+        return None
 
 
 def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

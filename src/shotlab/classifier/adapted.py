@@ -1,0 +1,33 @@
+"""One of the pipeline's task-adaptive models, adapted to a user's support set."""
+
+import torch
+from torch import Tensor, nn
+
+from shotlab.classifier.inputs.batches import batches
+from shotlab.classifier.inputs.examples import Examples, refuse
+from shotlab.classifier.models.trained import TiedModel
+from shotlab.evaluation.learner import Support
+
+
+class AdaptedNetwork(nn.Module):
+    """Stands in for a `FittedNetwork`. No image can be held out, so nothing is calibrated."""
+
+    def __init__(self, model: TiedModel, examples: Examples) -> None:
+        super().__init__()
+        labels = torch.tensor(examples.labels)
+        model.check(labels.bincount().numpy())
+        self.learner, self.resolution = model.learner, model.resolution
+        self.classes = examples.classes
+        read = list(batches(examples.sources, model.resolution))
+        refuse([fault for batch in read for fault in batch.faults])
+        images = torch.cat([batch.pixels for batch in read])
+        with torch.no_grad():
+            support = Support(images[None], self._features(images), labels[None], model.way)
+            self.score = self.learner.fit(support)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.score(self._features(images))[0]
+        return logits.softmax(1), torch.ones(len(images), dtype=torch.bool)
+
+    def _features(self, images: Tensor) -> Tensor:
+        return self.learner.embed(self.learner.stem(images))[None]

@@ -1,0 +1,1 @@
+"""From features to a chosen, calibrated and measured head."""

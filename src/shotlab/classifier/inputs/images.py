@@ -1,0 +1,117 @@
+"""Any image, as the upright sRGB square that a model sees."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from torch import Tensor
+
+from shotlab.errors import ShotlabError
+
+Source = Path | Image.Image | Tensor | np.ndarray
+
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
+MAX_PIXELS = 250_000_000
+
+pillow_heif.register_heif_opener()
+# Pillow's own limit refuses a phone's 200 megapixels.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+class UnreadableError(ShotlabError):
+    """One image cannot be used. The others may be fine."""
+
+
+def read(source: Source, side: int) -> np.ndarray:
+    """(side, side, RGB) bytes. The whole image is squashed to fit, so no edge is lost."""
+    with opened(source) as image:
+        if isinstance(source, Path):
+            image.draft(None, (2 * side, 2 * side))  # A large JPEG decodes faster in part.
+        profile = image.info.get("icc_profile")
+        upright = _opaque(_eight_bit(ImageOps.exif_transpose(image)))
+        return np.asarray(_srgb(upright.resize((side, side), Image.Resampling.BICUBIC), profile))
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Image.Image]:
+    """The image with only its header read. Any failure in the block names it."""
+    try:
+        if isinstance(source, Path):
+            if not source.is_file():
+                raise ValueError("there is no such file")
+            with Image.open(source, formats=FORMATS) as image:
+                yield _within_limit(image)
+        else:
+            yield _within_limit(source if isinstance(source, Image.Image) else _of_array(source))
+    except Exception as error:  # A decoder may raise anything on a damaged file.
+        name = source if isinstance(source, Path) else f"A given {type(source).__name__}"
+        raise UnreadableError(f"{name} cannot be read as an image: {_cause(error)}.") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return f"it has more than {MAX_PIXELS:,} pixels, so shrink it"
+    if isinstance(error, UnidentifiedImageError):
+        return f"it is damaged, or is none of {', '.join(FORMATS)}"
+    return str(error).strip().rstrip(".")
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return image
+
+
+def _of_array(values: Tensor | np.ndarray) -> Image.Image:
+    """Channels come first or last. Where both could hold, torch has them first and NumPy last."""
+    first = isinstance(values, Tensor)
+    if isinstance(values, Tensor):
+        values = (values.float() if values.is_floating_point() else values).numpy(force=True)
+    values = np.atleast_3d(values)
+    front, back = (values.shape[axis] in (1, 3, 4) for axis in (0, -1))
+    if values.ndim != 3 or not (front or back):
+        raise ValueError(f"its shape {values.shape} has no axis of 1, 3 or 4 channels at an end")
+    if front and (first or not back):
+        values = values.transpose(1, 2, 0)
+    if values.dtype != np.uint8:
+        top = 65535 if values.dtype == np.uint16 else 1 if values.dtype.kind in "fb" else 255
+        values = _bytes(values, top)
+    return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+
+
+def _bytes(values: np.ndarray, top: int) -> np.ndarray:
+    if not (values.min() >= -0.001 * top and values.max() <= 1.001 * top):
+        raise ValueError(
+            f"its {values.dtype} values run from {values.min():g} to {values.max():g}, and must "
+            f"lie between 0 and {top}"
+        )
+    return (values.astype(np.float32) * (255 / top)).round().astype(np.uint8)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Pillow's `convert` would clip deep greys to white."""
+    if image.mode[0] not in "IF":
+        return image
+    return Image.fromarray(_bytes(np.asarray(image), 1 if image.mode == "F" else 65535))
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """What is transparent becomes white, as a viewer shows it."""
+    if image.has_transparency_data:
+        paper = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    profiled = image.mode == "CMYK" and image.info.get("icc_profile")
+    return image if profiled or image.mode in ("RGB", "L") else image.convert("RGB")
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Phones save Display P3 and printers CMYK. Viewers too ignore a profile that does not fit."""
+    if profile:
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[return-value]
+    return image.convert("RGB")

@@ -1,0 +1,41 @@
+"""What every frozen model is to a classifier."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from shotlab.errors import ShotlabError
+
+CONFIG, WEIGHTS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
+FILES = (CONFIG, WEIGHTS, PREPROCESSOR)
+RESOLUTIONS = range(16, 1121)
+
+
+class Encoder(nn.Module):
+    """Maps (images, resolution, resolution, RGB), from 0 to 255, to (images, features).
+
+    `files` holds the bytes that it was built from. A classifier stores those unchanged, since
+    the names inside a state dict vary between releases of the libraries that build models.
+    """
+
+    def __init__(self, name: str, resolution: int, files: Mapping[str, Path]) -> None:
+        super().__init__()
+        self.name, self.resolution = name, resolution
+        self.files = {file: np.fromfile(path, np.uint8) for file, path in files.items()}
+
+
+def check_resolution(resolution: int | None) -> None:
+    if resolution is not None and resolution not in RESOLUTIONS:
+        low, high = RESOLUTIONS[0], RESOLUTIONS[-1]
+        raise ShotlabError(f"The resolution is {resolution}. Give {low} to {high} pixels.")
+
+
+def check_whole_patches(name: str, resolution: int, patch: int) -> None:
+    if rest := resolution % patch:
+        lower = max(resolution - rest, patch)
+        raise ShotlabError(
+            f"{name} reads patches of {patch} pixels, so at a resolution of {resolution} it "
+            f"would drop the images' edges. Use {lower} or {lower + patch}."
+        )

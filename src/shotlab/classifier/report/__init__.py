@@ -1,0 +1,1 @@
+"""The page that `fit` writes beside a classifier."""
