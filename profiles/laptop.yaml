@@ -170,8 +170,8 @@ bsmall:
       - {way: 2, shot: 1}
       - {way: 2, shot: 5, test_steps: 1}
   classification:
-    steps: 3000
-    validate_every: 500
+    steps: 2400
+    validate_every: 600
     validation_tasks: 150
     tasks_per_step: 2
     lr: 0.002
@@ -184,7 +184,7 @@ bsmall:
     queries: 10
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.000008, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.015}
+    bsmall: {kl_weight: 0.00001, kl_ramp: 1.0, log_sigma: -6.0, log_sigma_lr: 0.0003}
   sinusoid:
     training:
       steps: 8000
