@@ -93,7 +93,7 @@ def draws(encoder: Encoder, pool: np.ndarray) -> Iterator[dict[str, float]]:
             "other classes taken as unfamiliar (%)": 100
             - 100 * answers(fit, task[12:, -20:])[2].mean(),
         }
-        if draw % 2:
+        if draw % 4:
             continue
         copied = [(k, row) for k, count in enumerate(counts) for row in range(min(count, COPIED))]
         more = images + [copy for place in copied for copy in near_copies(task[place])]

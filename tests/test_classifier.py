@@ -114,11 +114,12 @@ def test_class_names_stay_text_in_csv_markdown_and_figures(tiny, tmp_path):
     assert {row["label"] for row in rows(done)} == {"'=1+1", *names[1:]}
 
 
-def test_a_class_with_one_image_is_fitted_and_marked_as_not_measured(tiny, support):
+def test_a_class_with_one_image_is_fitted_and_marked_as_not_measured(tiny, support, caplog):
     (support / "yellow").mkdir()
     photo(3, 0).save(support / "yellow" / "0.png")
     report = fit(support, tiny)
     page = (report / "README.md").read_text()
+    assert "second group: yellow." in caplog.text
     assert "| yellow | 1 | 1 | not measured |" in page
     assert "| red | 4 | 4 | 100 | 51 to 100 |" in page
     assert Classifier.load(report.with_suffix(".safetensors")).predict(photo(3, 1)) == ["yellow"]
@@ -142,11 +143,30 @@ def test_copies_change_neither_the_estimate_nor_its_interval(tiny, support):
     assert Classifier(tiny, find_duplicates=False).fit(support).measure().low > before.low
 
 
+def test_a_tables_groups_reach_the_folds_and_widen_the_interval(tiny, support):
+    lines = [f"{p},{p.parent.name},{p.parent.name}{int(p.stem) // 2}" for p in image_files(support)]
+    (table := support.parent / "labels.csv").write_text("\n".join(["path,label,group", *lines]))
+    assert "| red | 4 | 2 | 100 | 34 to 100 |" in (fit(table, tiny) / "README.md").read_text()
+
+
+def test_a_report_replaces_only_an_earlier_report(tiny, support, tmp_path):
+    (tmp_path / "README.md").write_text("# Mine")
+    with pytest.raises(ShotlabError, match="would overwrite"):
+        Classifier(tiny).fit(support).measure(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "# Mine"
+
+
+def test_an_empty_folder_of_queries_is_an_error_only_if_it_is_alone(saved, queries, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    assert len(rows(shotlab("predict", "--model", saved, empty, queries))) == 12
+    assert "no image in" in str(shotlab("predict", "--model", saved, empty).exception)
+
+
 def test_each_model_embeds_each_image_once_and_is_a_candidate(tiny, support, tmp_path, monkeypatch):
     seen, forward = [], TransformersEncoder.forward
 
     def counting(self, images):
-        seen.extend(image for image in images if image.any())
+        seen.extend(image for image in images if image.dtype == torch.uint8)
         return forward(self, images)
 
     monkeypatch.setattr(TransformersEncoder, "forward", counting)

@@ -73,6 +73,11 @@ def test_weights_that_do_not_fit_their_configuration_are_refused(tiny, tmp_path)
         load_model(config.parent, None)
 
 
+def test_a_model_that_masks_patches_at_random_is_refused(tmp_path):
+    with pytest.raises(ShotlabError, match="from one pass to the next"):
+        load_model(transformers_model(tmp_path, "ViTMAEModel"), None)
+
+
 def test_with_no_network_a_cached_model_works_and_the_message_says_how_to_supply_another(
     tiny, tmp_path, monkeypatch
 ):

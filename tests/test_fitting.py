@@ -146,12 +146,23 @@ def test_the_interval_covers_with_uneven_classes_and_repeat_shots(rng):
     assert 0.9 < hits / 400 < 0.99
 
 
-def test_strangers_are_caught_at_the_stated_cost(rng):
-    means, least = familiarity(*drawn(rng, [100] * 3, 0.15))
-    new, truth = drawn(rng, [1000] * 4, 0.15)
-    strange = (new @ means.T).max(1) < least
-    assert strange[truth.labels < 3].mean() == pytest.approx(FALSE_ALARMS, abs=0.025)
-    assert strange[truth.labels == 3].mean() > 0.95
+def test_strangers_are_caught_at_the_stated_cost_which_a_varied_class_does_not_bear_alone(rng):
+    def spread(counts):
+        labels = np.repeat(range(len(counts)), counts)
+        return drawn(rng, counts, np.array([0.08, 0.08, 0.08, 0.16, 0.08])[labels, None])
+
+    means, least = familiarity(*spread([100] * 4))
+    new, truth = spread([1000] * 5)
+    strange = np.bincount(truth.labels, (new @ means.T < least).all(1)) / 1000
+    assert strange[:4].mean() == pytest.approx(FALSE_ALARMS, abs=0.025)
+    assert strange[4] > 0.95
+    alike = (new @ means.T < least.mean()).all(1)
+    assert strange[3] < alike[truth.labels == 3].mean() / 2
+
+
+def test_a_class_with_one_image_is_not_taken_for_strangers(rng):
+    means, least = familiarity(*drawn(rng, [1, 100, 100], 0.15))
+    assert (drawn(rng, [1000], 0.15)[0] @ means.T < least).all(1).mean() < 0.15
 
 
 def as_jpeg(image):

@@ -1,5 +1,6 @@
 """Folders and tables of labelled images, as people keep them."""
 
+import os
 import unicodedata
 
 import numpy as np
@@ -154,6 +155,23 @@ def test_a_table_in_another_encoding_is_refused_with_the_way_to_save_it(table, e
 def test_labels_that_differ_only_in_case_get_a_warning(table, caplog):
     assert len(table(TABLE.replace("NA/1.png,NA", "NA/1.png,Na")).classes) == 4
     assert '"NA" and "Na"' in caplog.text
+
+
+def test_a_misnamed_group_column_gets_a_warning(table, caplog):
+    table(TABLE.replace("group", "part"))
+    assert "Not used: part" in caplog.text
+
+
+def test_a_folder_that_may_not_be_read_is_named(support, monkeypatch):
+    def scandir(path, plain=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return plain(path)
+
+    (support / "red" / "locked").mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(ShotlabError, match="locked cannot be opened"):
+        Examples.at(support)
 
 
 def test_labels_and_groups_from_python_keep_their_values():

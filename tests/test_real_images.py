@@ -79,6 +79,14 @@ def test_every_mode_gives_the_same_pixels(tmp_path, image, suffix, clean):
     assert difference(saved(image, tmp_path / f"a.{suffix}"), clean) == 0
 
 
+def test_a_malformed_tag_beside_the_orientation_does_no_harm(tmp_path):
+    orientation = struct.pack(">HHIHH", ORIENTATION, 3, 1, 6, 0)
+    resolution_as_text = struct.pack(">HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0MM\0*\0\0\0\x08\0\x02" + orientation + resolution_as_text + bytes(4)
+    path = saved(CLEAN.transpose(STORED[6]), tmp_path / "a.jpg", exif=exif, quality=95)
+    assert difference(path) < LOSSY
+
+
 def test_a_cmyk_jpeg_is_not_inverted(tmp_path):
     assert difference(saved(CLEAN.convert("CMYK"), tmp_path / "a.jpg", quality=95)) < LOSSY
 

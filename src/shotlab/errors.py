@@ -7,3 +7,7 @@ class ShotlabError(Exception):
 
 class DivergedError(ShotlabError):
     """Training reached a loss or a weight that is not finite."""
+
+
+def unopenable(error: OSError) -> ShotlabError:
+    return ShotlabError(f"{error.filename} cannot be opened: {error.strerror}.")

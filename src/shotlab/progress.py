@@ -14,7 +14,9 @@ LINE_SECONDS = 20
 class Progress:
     """Work from `done` to `total`. A `total` of zero means that it is not known."""
 
-    def __init__(self, title: str, total: int, done: int = 0, unit: str = "steps") -> None:
+    def __init__(
+        self, title: str, total: int, done: int = 0, unit: str = "steps", *, shown: bool = True
+    ) -> None:
         self.title, self.total, self.first, self.unit = title, total, done, unit
         self.started = self.printed = time.monotonic()
         self.bar = rich.Progress(
@@ -22,7 +24,7 @@ class Progress:
             rich.BarColumn(bar_width=16),
             console=Console(stderr=True),
             transient=True,
-            redirect_stdout=sys.stdout.isatty(),
+            disable=not shown,
         )
         self.task = self.bar.add_task(title, total=total or None, completed=done)
         self.on_terminal = sys.stderr.isatty()

@@ -5,13 +5,16 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from shotlab.errors import ShotlabError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 VERSIONS = {
     "images": 1,
@@ -44,6 +47,13 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    """As PNG or PDF, with no date or version, so that the same figure gives the same bytes."""
+    unstamped = ["Software"] if path.suffix == ".png" else ["Creator", "Producer", "CreationDate"]
+    with atomic(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:], dpi=100, metadata=dict.fromkeys(unstamped))
 
 
 def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:

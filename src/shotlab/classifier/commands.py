@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -28,15 +29,13 @@ def fit(
     find_duplicates: bool,
 ) -> None:
     _check_output(output, "a classifier", replaceable=kind_of(output) == "classifier")
-    report = output.with_suffix(REPORT_SUFFIX)
-    if report == output or report.is_file():
-        raise ShotlabError(f"{report} is where the report's folder goes. Give another --output.")
+    report = output.with_name(output.name.removesuffix(".safetensors") + REPORT_SUFFIX)
     classifier = Classifier(
         models or DEFAULT_MODEL, resolution=resolution, find_duplicates=find_duplicates
     ).fit(examples)
     classifier.save(output)
     accuracy = classifier.measure(report) or "not measured"
-    print(f"Balanced accuracy over {len(classifier.classes_)} classes: {accuracy}")
+    print(f"Balanced accuracy: {accuracy}")
     print(f"Classifier: {output}\nReport: {report / 'README.md'}")
 
 
@@ -53,11 +52,12 @@ def predict(
         is_support = support is not None and support.resolve() == output.resolve()
         replaceable = _holds_predictions(output) and not is_support
         _check_output(output, "an earlier CSV of predictions", replaceable=replaceable)
-    images = chain.from_iterable([_images_at(query) for query in queries])
+    images = _images_in(queries)
     classifier = _classifier(support, model, resolution, unknown_below)
     outcomes, unreadable = classifier._stream(images), 0
     columns = COLUMNS if unknown_below is None else [*COLUMNS, "best_class", "reason"]
-    with csv_file(output) as file, Progress("Labelling", 0, unit="images") as progress:
+    shown = output is not None or not sys.stdout.isatty()  # Else the rows show the progress.
+    with csv_file(output) as file, Progress("Labelling", 0, unit="images", shown=shown) as progress:
         write_row(file, columns)
         for done, one in enumerate(outcomes, 1):
             if isinstance(one, UnreadableError):
@@ -96,14 +96,14 @@ def _classifier(
     return classifier
 
 
-def _images_at(query: Path) -> Iterator[Path]:
+def _images_in(queries: Sequence[Path]) -> Iterator[Path]:
     """A named file is always tried. A folder is walked as the labelling goes."""
-    if not query.is_dir():
-        return iter([query])
-    images = image_files(query)
-    if (first := next(images, None)) is None:
-        raise ShotlabError(f"There is no image in {query}. Check the path.")
-    return chain([first], images)
+    empty = [path for path in queries if path.is_dir() and not any(image_files(path))]
+    if len(empty) == len(queries):
+        raise ShotlabError(f"There is no image in {empty[0]}. Check the path.")
+    for folder in empty:
+        log.warning("There is no image in %s.", folder)
+    return chain.from_iterable(image_files(path) if path.is_dir() else [path] for path in queries)
 
 
 def _holds_predictions(path: Path) -> bool:

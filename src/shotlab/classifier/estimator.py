@@ -1,5 +1,6 @@
 """The public face of the package, with scikit-learn's verbs."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -22,6 +23,8 @@ from shotlab.classifier.training import Fit
 from shotlab.errors import ShotlabError
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
+
+log = logging.getLogger(__name__)
 
 Location = str | PathLike[str]
 
@@ -92,6 +95,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self._fit is None:
             raise ShotlabError("A loaded classifier has no images to measure on. Fit it again.")
         measurement = measure(self._fit.features, self._fit.data)
+        if left_out := [str(name) for name in np.delete(self.classes_, measurement.data.labels)]:
+            log.warning("Not measured, for want of a second group: %s.", ", ".join(left_out))
         if report is not None:
             from shotlab.classifier.report.page import write_report
 

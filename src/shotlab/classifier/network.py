@@ -44,7 +44,7 @@ class FittedNetwork(nn.Module):
         """(images, resolution, resolution, RGB) to probabilities, and whether each is familiar."""
         features = F.normalize(self.encoder(images))
         logits = F.linear(F.normalize(features - self.centre), self.weight, self.bias)
-        return logits.softmax(1), F.linear(features, self.means).amax(1) >= self.least_cosine
+        return logits.softmax(1), F.linear(features, self.means, -self.least_cosine).amax(1) >= 0
 
     def save(self, path: Path) -> None:
         header = {

@@ -49,8 +49,7 @@ class Fit:
                 "image like no class is not noticed."
             )
         best = self.choice.best
-        means, least_cosine = familiarity(self.features[best.model], self.data)
-        top = Top(*self.choice.head, means, np.array(least_cosine))
+        top = Top(*self.choice.head, *familiarity(self.features[best.model], self.data))
         self.network = FittedNetwork(encoders[best.model], top, examples.classes, best.head)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from shotlab.errors import ShotlabError
+from shotlab.errors import ShotlabError, unopenable
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"}
 
@@ -16,7 +16,7 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"}
 def files_under(root: Path) -> Iterator[Path]:
     """Every file at any depth, through links, less what archivers and file browsers leave."""
     seen: set[str] = set()
-    for folder, folders, files in os.walk(root, followlinks=True):
+    for folder, folders, files in os.walk(root, onerror=_refuse, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             folders.clear()
             continue
@@ -56,3 +56,9 @@ def resized(image: np.ndarray, size: int) -> np.ndarray:
 
 def _is_content(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
+
+
+def _refuse(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it may not read. An absent one is just empty."""
+    if not isinstance(error, FileNotFoundError):
+        raise unopenable(error)

@@ -7,25 +7,36 @@ from shotlab.classifier.fitting.folds import Labelled
 
 # The share of the known classes' new images that may be taken for strangers.
 FALSE_ALARMS = 0.05
+# A class's own spread counts fully only once it has many more units than this.
+SHRINKAGE = 5
 
 
-def familiarity(features: np.ndarray, data: Labelled) -> tuple[np.ndarray, float]:
-    """Each class's mean direction, and the cosine to the nearest below which an image is strange.
+def familiarity(features: np.ndarray, data: Labelled) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's mean direction, and the least cosine to it of an image like that class.
 
-    features: (images, features), of length 1. The threshold comes from each group's cosines to
-    means without that group. Where no group can be spared it is -1, and nothing is strange.
+    features: (images, features), of length 1. A varied class gets a lower threshold than a tight
+    one. Where no group can be held out all are -1, and nothing is strange.
     """
-    members = (data.labels == np.arange(data.way)[:, None]) * data.shares
+    members, units = (data.labels == np.arange(data.way)[:, None]) * data.shares, data.units
     sums = members @ features
-    nearest = np.full(len(features), np.nan)
-    for group in np.unique(data.groups):
-        own = data.groups == group
-        without = sums - members[:, own] @ features[own]
-        without[members[:, ~own].sum(1) == 0] = 0
-        nearest[own] = (features[own] @ normalize(without).T).max(1)
-    known = data.units[data.labels] > 1
+    means, known = normalize(sums), units[data.labels] > 1
     if not known.any():
-        return normalize(sums), -1.0
-    weights = data[known].weights
-    threshold = np.quantile(nearest[known], FALSE_ALARMS, weights=weights, method="inverted_cdf")
-    return normalize(sums), float(threshold)
+        return means, np.full(data.way, -1.0)
+
+    cosines = features @ means.T
+    for group in np.unique(data.groups):  # Each meets the means as they are without it.
+        own = np.flatnonzero(data.groups == group)
+        classes = np.unique(data.labels[own])
+        without = normalize(sums[classes] - members[classes][:, own] @ features[own])
+        cosines[np.ix_(own, classes)] = np.where(units[classes] > 1, features[own] @ without.T, -1)
+
+    held, cosines = data[known], cosines[known]
+    to_own = cosines[np.arange(len(cosines)), held.labels]
+    excess = np.bincount(held.labels, held.shares * (to_own - held.weights @ to_own), data.way)
+    offsets = excess / (units + SHRINKAGE)
+    margins = (cosines - offsets).max(1)
+    least = offsets + np.quantile(
+        margins, FALSE_ALARMS, weights=held.weights, method="inverted_cdf"
+    )
+    # The cosine between two images of a class is about the square of that to its mean.
+    return means, np.where(units > 1, least, least * np.abs(least))

@@ -16,7 +16,7 @@ from torch import Tensor
 from shotlab.classifier.inputs.files import image_files, is_content, is_image
 from shotlab.classifier.inputs.images import Source, UnreadableError, opened
 from shotlab.classifier.inputs.table import Row, read_table, tidy
-from shotlab.errors import ShotlabError
+from shotlab.errors import ShotlabError, unopenable
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,10 @@ class Examples:
         """A folder with one folder a class, or a CSV."""
         if not path.exists():
             raise ShotlabError(f"{path} does not exist. Give a folder of classes, or a CSV.")
-        rows = sorted(_limited(_class_folders(path) if path.is_dir() else read_table(path)))
+        try:
+            rows = sorted(_limited(_class_folders(path) if path.is_dir() else read_table(path)))
+        except OSError as error:
+            raise unopenable(error) from None
         if not rows:
             raise ShotlabError(f"{path} holds no class. Give each class a folder, or list images.")
         paths, labels, groups = zip(*rows, strict=True)

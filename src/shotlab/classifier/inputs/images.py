@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
 from shotlab.errors import ShotlabError
@@ -16,6 +16,15 @@ Source = Path | Image.Image | Tensor | np.ndarray
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
 MAX_PIXELS = 250_000_000
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit refuses a phone's 200 megapixels.
@@ -32,7 +41,7 @@ def read(source: Source, side: int) -> np.ndarray:
         if isinstance(source, Path):
             image.draft(None, (2 * side, 2 * side))  # A large JPEG decodes faster in part.
         profile = image.info.get("icc_profile")
-        upright = _opaque(_eight_bit(ImageOps.exif_transpose(image)))
+        upright = _opaque(_eight_bit(_upright(image)))
         return np.asarray(_srgb(upright.resize((side, side), Image.Resampling.BICUBIC), profile))
 
 
@@ -90,6 +99,13 @@ def _bytes(values: np.ndarray, top: int) -> np.ndarray:
             f"lie between 0 and {top}"
         )
     return (values.astype(np.float32) * (255 / top)).round().astype(np.uint8)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the other tags, and fails on a malformed one."""
+    image.load()  # A TIFF turns itself here.
+    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shotlab.errors import ShotlabError
+
+log = logging.getLogger(__name__)
 
 COLUMNS = ("path", "label", "group")
 
@@ -81,6 +84,13 @@ def _under(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     if twice := [column for column in COLUMNS if header.count(column) > 1]:
         raise ShotlabError(f'{file} has two columns named "{twice[0]}". Rename one.')
+    if "group" not in header and (
+        others := [name for name in header if name not in ("", *COLUMNS)]
+    ):
+        log.warning(
+            '%s has no column named "group", so its images count as unrelated. Not used: %s.',
+            *(file, ", ".join(others)),
+        )
     for line, cells in rows:
         if any(cells[len(header) :]) or any("\n" in cell for cell in _ours(header, cells).values()):
             raise ShotlabError(

@@ -49,13 +49,17 @@ def pretrained(name: str, folder: Path, resolution: int | None) -> Encoder:
         files = {file: folder / file for file in _needed(folder)}
         kind = TransformersEncoder if PREPROCESSOR in files else TimmEncoder
         encoder = kind(name, files, resolution).eval().requires_grad_(False)
-        encoder(torch.zeros(1, encoder.resolution, encoder.resolution, 3))
+        side = encoder.resolution
+        probe = torch.linspace(0, 255, side * side * 3).view(1, side, side, 3)
+        if not torch.allclose(encoder(probe), encoder(probe), atol=1e-4):
+            raise ValueError("its features change from one pass to the next")
     except ShotlabError:
         raise
     except Exception as error:  # Each of a thousand architectures fails in its own way.
         at = f" at a resolution of {resolution}" if resolution else ""
+        cause = (str(error) or type(error).__name__).splitlines()[0]
         raise ShotlabError(
-            f"{name} does not work as an image model{at} ({str(error).splitlines()[0]}).\nGive a "
+            f"{name} does not work as an image model{at} ({cause}).\nGive a "
             f"timm or Transformers image model, with its {CONFIG} and {WEIGHTS}."
         ) from None
     return encoder

@@ -46,7 +46,8 @@ def confusion(measurement: Measurement, names: Sequence[str]) -> Figure:
 def coverage(measurement: Measurement) -> Figure:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
-    points = [measurement.coverage(threshold) for threshold in np.unique(measurement.confidence)]
+    thresholds = np.quantile(measurement.confidence, np.linspace(0, 1, 200), method="lower")
+    points = [measurement.coverage(threshold) for threshold in np.unique(thresholds)]
     axes.plot(*zip(*points, strict=True), marker=".", markersize=3)
     axes.set(xlabel="images labelled, surest first (%)", ylabel="accuracy on them (%)")
     axes.set(xlim=(0, 102), title="Accuracy against coverage")

@@ -12,14 +12,21 @@ from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.fitting.measurement import OUTER_FOLDS, Measurement
 from shotlab.classifier.report import figures
 from shotlab.classifier.training import Fit
-from shotlab.storage import atomic, write_text
+from shotlab.errors import ShotlabError
+from shotlab.storage import save_figure, write_text
 
 THRESHOLDS = (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_SUSPECTS = 24
 FIGURES = ("confusion", "coverage", "suspects")
+FILES = ("README.md", "images.csv", *(f"{name}.png" for name in FIGURES))
+TITLE = "# Classifier report"
 
 
 def write_report(folder: Path, fit: Fit, measurement: Measurement) -> None:
+    page = folder / "README.md"
+    ours = page.is_file() and page.read_bytes().startswith(TITLE.encode())
+    if not ours and (folder.is_file() or any((folder / name).exists() for name in FILES)):
+        raise ShotlabError(f"A report in {folder} would overwrite other files. Give it its own.")
     suspects = measurement.suspects[:MOST_SUSPECTS]
     names, drawn = figures.short_names(fit.examples.classes), {}
     if accuracy := measurement.accuracy():
@@ -27,15 +34,8 @@ def write_report(folder: Path, fit: Fit, measurement: Measurement) -> None:
         drawn["coverage"] = figures.coverage(measurement)
     if len(suspects):
         drawn["suspects"] = figures.contact_sheet(fit.examples, measurement, suspects, names)
-    for name in FIGURES:
-        if name in drawn:
-            with atomic(folder / f"{name}.png") as scratch:
-                drawn[name].savefig(scratch, format="png", dpi=100, metadata={"Software": None})
-        else:
-            (folder / f"{name}.png").unlink(missing_ok=True)
-
-    _write_images(folder / "images.csv", fit, measurement)
-    page = _template().render(
+    text = _template().render(
+        title=TITLE,
         fit=fit,
         measurement=measurement,
         accuracy=accuracy,
@@ -47,7 +47,13 @@ def write_report(folder: Path, fit: Fit, measurement: Measurement) -> None:
         copies=_copies(fit),
         false_alarms=FALSE_ALARMS,
     )
-    write_text(folder / "README.md", page)
+    write_text(page, text)
+    _write_images(folder / "images.csv", fit, measurement)
+    for name in FIGURES:
+        if name in drawn:
+            save_figure(drawn[name], folder / f"{name}.png")
+        else:
+            (folder / f"{name}.png").unlink(missing_ok=True)
 
 
 def as_text(value: object) -> str:
