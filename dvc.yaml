@@ -1,4 +1,4 @@
-# The pipeline. docs/pipeline.md describes each stage.
+# The pipeline. shotlab's docs/pipeline.md describes each stage.
 # Matrix axes: p is the profile, d the data set, s the training seed, m the method,
 # and n the sensor network.
 # A stage lists the code that decides its result, and leaves out what only logs or stores it.

@@ -9,6 +9,7 @@ from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.stage import plain_errors, run_tags
 from shotlab.pipeline.tracking import Run
 from shotlab.report import budget, tables
+from shotlab.report.book import STAND_INS
 from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.results import Results
@@ -24,6 +25,8 @@ def main(params: Path, *, headline: bool) -> None:
         both = f"\n{tables.headline(results)}\n\n{sparse_tables.headline(sparse)}\n"
         print(both.replace("`", " "))
         print("On images, maml and bsmall are transductive: batch norm sees all the queries.")
+        if set(STAND_INS.values()) & {*results.datasets, *sparse.datasets}:
+            print("The images are synthetic, so these figures say nothing about the papers.")
     else:
         from shotlab.report.build import build
 

@@ -5,13 +5,17 @@ import json
 import re
 
 import pytest
+from photos import rows, shotlab
 from projects import MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_project
+
+from shotlab.pipeline import history
 
 # These log, store or check. They decide no result, so no stage needs to depend on them.
 PLUMBING = re.compile(
-    r"src/shotlab/(__init__|config|errors|progress|storage|evaluation/scores|.*params|.*__init__"
+    r"src/shotlab/(__init__|config|errors|memory|progress|storage|evaluation/scores|.*params|.*__init__"
     r"|pipeline/(checks|training|bsmall/checks)"
-    r"|pipeline/(layout|names|params_file|provenance|stage|store|ledger|tracker|tracking))\.py"
+    r"|pipeline/(history|layout|names|params_file|provenance|stage|store"
+    r"|ledger|tracker|tracking))\.py"
 )
 
 
@@ -21,7 +25,9 @@ def repro(folder):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    folder = new_project(tmp_path_factory.mktemp("a lab"), MAIN_PATH, dvc=True)
+    folder = tmp_path_factory.mktemp("a lab")
+    assert shotlab("init", folder).exit_code == 0
+    new_project(folder, MAIN_PATH)
     assert repro(folder) == [name.split("@")[0] for name, *_ in dvc_stages(folder)]
     return folder
 
@@ -41,6 +47,26 @@ def test_dvc_shows_validation_metrics_and_curves(project):
     assert {"best_val_accuracy", "val_metadapt_5shot"} <= names
     assert not [name for name in names if "test" in name]
     assert len(json.loads(command(project, "dvc", "plots", "show", "--json"))["data"]) == 3
+
+
+def test_an_experiment_is_compared_although_git_ignores_its_scores(project, monkeypatch, caplog):
+    monkeypatch.chdir(project)
+    command(project, "git", "config", "user.name", "a")
+    command(project, "git", "config", "user.email", "a@a")
+    command(project, "git", "add", "--all")
+    command(project, "git", "commit", "-m", "Start")
+    change = ["-S", "evaluate.finetune.lr=5.0", "evaluate"]
+    command(project, "dvc", "exp", "run", "--temp", "--name", "bold", *change)
+    found = rows(shotlab("compare", "bold", "HEAD", "--format", "csv"))
+    assert {row["method_a"] for row in found if float(row["ci95"])} == {"metadapt"}
+    assert (
+        command(project, "git", "ls-tree", "-r", history.commit_of("bold")).count("120000 blob")
+        == 2
+    )
+    assert "out of date" not in caplog.text
+    edit_params(project, {"search.steps": 3})
+    shotlab("compare", "bold", "workspace")
+    assert re.search("In the workspace, .* is out of date", caplog.text)
 
 
 def imported_files(path, seen):

@@ -64,6 +64,24 @@ def test_the_meta_gradient_agrees_with_finite_differences(problem, batched, kl_w
     assert (gradient - first_order).norm() > 0.05 * gradient.norm()
 
 
+def test_bsmall_adapts_theta_and_log_sigma_on_the_loss_with_its_kl():
+    model, criterion, tasks = regression()
+    make_variational(model, log_sigma=-3.0)
+    one, adapted = Tasks(*(part[:1] for part in tasks)), copy.deepcopy(model)
+
+    def bound(inputs, targets):
+        return criterion(adapted(inputs), targets) + 0.1 * total_kl(
+            dict(adapted.named_parameters())
+        )
+
+    with seeded(1):
+        bound(one.support[0], one.support_targets[0]).backward()
+        torch.optim.SGD(adapted.parameters(), 0.1).step()
+        expected = bound(one.query[0], one.query_targets[0]).item()
+    found, _ = meta_gradient(MetaLearner(model, criterion, 1, 0.1), one, 0.1)
+    assert found == pytest.approx(expected, rel=1e-9)
+
+
 def test_the_first_order_gradient_is_the_queries_gradient_after_plain_sgd():
     model, criterion, tasks = regression()
     expected = []

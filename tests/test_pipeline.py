@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from photos import rows, shotlab
 from projects import MAIN_PATH, dvc_stages, edit_params, new_project, run_stage
 
 from shotlab.bsmall.export import SparseModel
@@ -152,9 +153,11 @@ def test_the_report_is_whole(project):
     unrun = [line for line in page.splitlines() if "not run" in line.lower()]
     assert all(re.search("2-way|mini_imagenet|^Of ", line) for line in unrun)
     assert not re.search(r"\bnan\b", page)
-    figures = {f"figures/{path.name}" for path in (project / "reports/demo/figures").iterdir()}
+    figures = {f"figures/{path.name}" for path in project.glob("reports/demo/figures/*.png")}
     assert set(re.findall(r"\]\((figures/.*?)\)", page)) == figures
-    assert len(figures) == 11
+    assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 11
+    tables = [path.read_text("ascii") for path in project.glob("reports/demo/tables/*.tex")]
+    assert len(tables) == page.count("\n|:-")
 
 
 def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_path):
@@ -209,6 +212,11 @@ def test_a_layer_that_is_pruned_away_is_reported_beside_its_scores(copy, capsys)
     assert "bsmall: layer 2 is pruned away" in capsys.readouterr().err
     run_stage(copy, "report")
     assert "**(pruned away: layer 2)**" in (copy / "reports/demo/README.md").read_text("utf-8")
+    with contextlib.chdir(copy):
+        compared = {
+            row["note"] for row in rows(shotlab("compare", "bsmall", "maml", "--format", "csv"))
+        }
+    assert compared == {"A transductive; B transductive", "A pruned away: layer 2"}
     notes = pd.read_csv(copy / "reports/demo/results.csv").query("dataset == 'sinusoid'")
     assert set(notes.query("method == 'bsmall'")["note"]) == {"pruned away: layer 2"}
     assert notes.query("method == 'maml'")["note"].isna().all()

@@ -15,8 +15,10 @@ from shotlab.report.bsmall import claims as sparse_claims
 from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.build import build
+from shotlab.report.cells import markdown
 from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
+from shotlab.report.latex import from_markdown
 from shotlab.report.results import Results
 from shotlab.storage import write_json
 
@@ -123,6 +125,15 @@ def test_bsmalls_claims_are_positive_where_it_is_better_sparser_or_overfits_less
     }
 
 
+@pytest.mark.parametrize(("step", "note"), [(600, ""), (900, "checkpoints of different steps")])
+def test_sparsities_from_different_steps_are_marked(empty, step, note):
+    models = {"5way-1shot": {"best": {"step": 600}}, "5way-5shot": {"best": {"step": step}}}
+    record = Layout("laptop", "cifar_fs", "bsmall").record("bsmall", 0)
+    write_json(record, "record", {"models": models})
+    found = sparse_claims.findings(SparseResults(LAPTOP))
+    assert next(one for one in found if one.claim.name == "bsmall_sparsity_falls").note == note
+
+
 def test_a_sensor_model_that_lost_a_layer_is_marked(empty):
     best = {"step": 9, "val_mse": 4.25, "sparsity": 99, "bytes": 1e6}
     models = {"bsmall-centre": {"best": best, "lost_layers": ["2"]}}
@@ -132,8 +143,19 @@ def test_a_sensor_model_that_lost_a_layer_is_marked(empty):
     assert "4.250 **(pruned away: layer 2)**" in table
 
 
+def test_a_table_in_latex_has_the_same_cells_with_nothing_left_active():
+    table = markdown([{"": "5% & α", "`a_b`": "-0.29 ± 0.38"}, {"`a_b`": "**no effect**"}])
+    assert from_markdown(table).splitlines()[2:6] == [
+        r" & \texttt{a\_b} \\",
+        r"\midrule",
+        r"5\% \& $\alpha$ & $-$0.29 $\pm$ 0.38 \\",
+        r" & \textbf{no effect} \\",
+    ]
+
+
 def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
     with contextlib.chdir(ROOT):
         build(Results(LAPTOP), SparseResults(LAPTOP), tmp_path)
-    for name in ("README.md", "results.csv", "claims.csv"):
+    tables = [path.relative_to(tmp_path) for path in tmp_path.glob("tables/*")]
+    for name in ("README.md", "results.csv", "claims.csv", *tables):
         assert (tmp_path / name).read_bytes() == (ROOT / "reports/laptop" / name).read_bytes()

@@ -1,12 +1,14 @@
 """The `shotlab` command. Imports are late, so that --help is quick."""
 
+import gc
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from shotlab.errors import ShotlabError
+from shotlab.memory import keep_freed_memory
 
 app = typer.Typer(
     help="A few-shot learning lab.",
@@ -92,6 +94,37 @@ def export(
 
 
 @app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where the project goes.")],
+) -> None:
+    """Make a project that runs with the installed package, or link one to it again."""
+    from shotlab.pipeline.scaffold import make_project
+
+    for name in make_project(folder):
+        typer.echo(f"Kept {name}. For this release's, move it away and run this again.")
+    typer.echo(f"Run `dvc repro` in {folder}. Commit the project before `dvc exp run`.")
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A method, a DVC experiment, a commit or `workspace`.")],
+    b: Annotated[str, typer.Argument(help="The same. METHOD@REVISION names one method there.")],
+    test: Annotated[bool, typer.Option("--test", help="Use test episodes, to report.")] = False,
+    form: Annotated[
+        Literal["table", "markdown", "csv", "latex"], typer.Option("--format")
+    ] = "table",
+    profile: Annotated[
+        str | None, typer.Option(help="Read this profile's scores.", show_default="params.yaml's")
+    ] = None,
+) -> None:
+    """The paired difference A − B with its interval, on validation episodes."""
+    from shotlab.report import comparison
+
+    split = "test" if test else "val"
+    typer.echo(comparison.formatted(comparison.compare(a, b, split, profile), (a, b), split, form))
+
+
+@app.command()
 def use(
     profile: Annotated[str, typer.Argument(help="demo, laptop, paper, or a file in profiles/.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Overwrite edits unasked.")] = False,
@@ -117,6 +150,8 @@ def ui(
 
 
 def main() -> None:
+    keep_freed_memory()
+    gc.set_threshold(100_000)  # Or the imports would spend seconds looking for garbage.
     try:
         app()
     except ShotlabError as error:

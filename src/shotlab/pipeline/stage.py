@@ -1,14 +1,12 @@
 """What every stage does around its own work: parameters, a scratch folder, a run, a record."""
 
 import argparse
-import ctypes
 import gc
 import inspect
 import itertools
 import json
 import logging
 import os
-import platform
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,7 +20,8 @@ from filelock import FileLock, Timeout
 from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.hashing import digest, file_digest
-from shotlab.pipeline import provenance
+from shotlab.memory import keep_freed_memory
+from shotlab.pipeline import history, provenance
 from shotlab.pipeline.checks import check_episodes, load_project
 from shotlab.pipeline.layout import BSMALL, Layout, work_root
 from shotlab.pipeline.names import SINUSOID, Dataset
@@ -124,6 +123,8 @@ class Stage:
                 "peak_memory_mb": provenance.peak_memory_mb(),
             }
             write_json(self.layout.record(name, self.seed), "record", record | work.details)
+            if name == "evaluate":
+                history.keep_scores(self.layout.record(name, self.seed))
 
 
 def run_tags(stage: str, project: Project, commit: str) -> dict[str, str]:
@@ -153,7 +154,7 @@ def run_stage(main: Callable[[Stage], None], argv: Sequence[str] | None = None) 
             raise ShotlabError(f"{arguments.dataset} is not among datasets in params.yaml.")
         if script.stem != "download":
             _check_downloaded(project)
-        _keep_freed_memory()
+        keep_freed_memory()
         if not gc.isenabled():
             gc.freeze()
             gc.enable()
@@ -181,14 +182,6 @@ def plain_errors() -> Iterator[None]:
         sys.exit("\nInterrupted. Run the same command again to carry on.\n")
     finally:
         logger.removeHandler(handler)
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc gives each step's activations back to the system, and faults them in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @contextmanager

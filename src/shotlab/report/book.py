@@ -1,6 +1,7 @@
 """One paper's stored scores and records, and the estimates that follow from them."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class Book:
         self.project, self.datasets = project, datasets
         self.scores: dict[tuple[str, str], list[Scores]] = {}
         self.records: dict[tuple[str, str, int | None], Record] = {}
+        self.sought: set[Path] = set()
 
     def read_scores(self, layout: Layout, methods: Iterable[str], seeds: Sequence[int]) -> None:
         for method in methods:
@@ -56,7 +58,8 @@ class Book:
     ) -> None:
         for name in names:
             for seed in seeds:
-                if (path := layout.record(name, seed)).exists():
+                self.sought.add(path := layout.record(name, seed))
+                if path.exists():
                     self.records[layout.dataset, name, seed] = read_json(path, "record")
 
     def playing(self, dataset: str) -> str:
@@ -92,26 +95,32 @@ class Book:
         return estimate(train[0] - train[1], val[1] - val[0]) if train and val else None
 
     def series(self, setting: Setting, method: str, split: str) -> list[Series]:
-        """One for each seed, or none."""
-        seeds = self.scores.get((setting.dataset, method), [])
-        found = [
-            series
-            for scores in seeds
-            for series in scores.series
-            if (series.split, series.way, series.shot, series.metric) == (split, *setting[1:])
-        ]
-        return found if len(found) == len(seeds) else []
+        return series_of(self.scores.get((setting.dataset, method), []), setting, split)
 
     def _paired(self, setting: Setting, split: str, *methods: str) -> list[np.ndarray]:
-        """Each method's (seeds, episodes) scores on the episodes that all have, or else none."""
         each = [self.series(setting, method, split) for method in methods]
-        if not all(each):
-            return []
-        found = [series for seeds in each for series in seeds]
-        if len({series.episodes for series in found}) > 1:
-            raise ShotlabError(
-                f"The scores of {' and '.join(methods)} on {setting.dataset} come from different "
-                "episodes, so they cannot be paired.\nRun `dvc repro` to bring them up to date."
-            )
-        count = min(len(series.values) for series in found)
-        return [np.array([series.values[:count] for series in seeds]) for seeds in each]
+        return paired(each, f"{' and '.join(methods)} on {setting.dataset}") if all(each) else []
+
+
+def series_of(seeds: list[Scores], setting: Setting, split: str) -> list[Series]:
+    """One for each seed, or none."""
+    found = [
+        series
+        for scores in seeds
+        for series in scores.series
+        if (series.split, series.way, series.shot, series.metric) == (split, *setting[1:])
+    ]
+    return found if len(found) == len(seeds) else []
+
+
+def paired(each: list[list[Series]], names: str) -> list[np.ndarray]:
+    """Each method's (seeds, episodes) scores, on the episodes that all have."""
+    found = [series for seeds in each for series in seeds]
+    if len({series.episodes for series in found}) > 1:
+        raise ShotlabError(
+            f"The scores of {names} come from different episodes, so they cannot be paired.\n"
+            "They need the same images, queries and evaluate.seed. If some are only out of date, "
+            "run `dvc repro`."
+        )
+    count = min(len(series.values) for series in found)
+    return [np.array([series.values[:count] for series in seeds]) for seeds in each]

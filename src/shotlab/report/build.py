@@ -7,9 +7,10 @@ from pathlib import Path
 
 import jinja2
 import seaborn as sns
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from shotlab.report import budget, claims, exports, findings, published, tables
+from shotlab.report import budget, claims, exports, findings, latex, published, tables
 from shotlab.report.book import STAND_INS
 from shotlab.report.bsmall import claims as sparse_claims
 from shotlab.report.bsmall import figures as sparse_figures
@@ -17,15 +18,20 @@ from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.figures import architecture, curves, size, studies
 from shotlab.report.results import Results
-from shotlab.storage import atomic, write_text
+from shotlab.storage import save_figure, write_text
 
 
 def build(results: Results, sparse: SparseResults, folder: Path) -> None:
     """The page is removed first and written last, so it never shows another run's figures."""
     found, sparse_found = claims.findings(results), sparse_claims.findings(sparse)
-    with sns.axes_style("whitegrid"), sns.plotting_context("notebook", font_scale=0.85):
+    named: dict[str, str] = {}
+    with (
+        sns.axes_style("whitegrid"),
+        sns.plotting_context("notebook", font_scale=0.85),
+        rc_context({"pdf.fonttype": 42}),  # Publishers refuse the default, Type 3 fonts.
+    ):
         figures = _figures(results, sparse)
-        page = _template().render(
+        page = _template(named).render(
             project=results.project,
             results=results,
             findings=found,
@@ -41,10 +47,14 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
             published=published,
         )
         (folder / "README.md").unlink(missing_ok=True)
-        shutil.rmtree(folder / "figures", ignore_errors=True)
+        for part in ("figures", "tables"):
+            shutil.rmtree(folder / part, ignore_errors=True)
         for name, figure in figures.items():
-            with atomic(folder / "figures" / f"{name}.png") as scratch:
-                figure.savefig(scratch, format="png", dpi=100, metadata={"Software": None})
+            save_figure(figure, folder / "figures" / f"{name}.png")
+            figure.set_layout_engine("none")  # The layout is done, and is half of the work.
+            save_figure(figure, folder / "figures" / f"{name}.pdf")
+    for name, table in named.items():
+        write_text(folder / "tables" / f"{name}.tex", latex.from_markdown(table))
     write_text(folder / "results.csv", exports.results_csv(results, sparse))
     write_text(folder / "claims.csv", exports.claims_csv(found + sparse_found))
     write_text(folder / "README.md", re.sub(r"\n{3,}", "\n\n", page).strip() + "\n")
@@ -64,11 +74,19 @@ def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure]:
     return {name: figure for name, figure in figures.items() if figure}
 
 
-def _template() -> jinja2.Template:
+def _template(named: dict[str, str]) -> jinja2.Template:
+    """Its filter `named` collects the tables that were run into `named`."""
+
+    def collect(table: str, name: str) -> str:
+        if table.startswith("|"):
+            named[name] = table
+        return table
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("shotlab.report"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["named"] = collect
     return environment.get_template("page.md.jinja")

@@ -1,5 +1,6 @@
 """MetAdapt's tables of accuracies, as Markdown."""
 
+from shotlab.evaluation.scores import Scores
 from shotlab.report import published
 from shotlab.report.book import Setting
 from shotlab.report.cells import interval, markdown
@@ -97,6 +98,21 @@ def every_method(results: Results) -> str:
         for split, name in (("val", "Validation"), ("test", "Test")):
             for setting in results.settings(dataset):
                 row[f"{name} {setting.shot}-shot"] = interval(results.mean(setting, method, split))
-        row["Test episodes"] = min(len(s.values) for s in scores.series if s.split == "test")
+        row["Test episodes"] = _test_episodes(scores)
         rows.append(row)
     return markdown(rows)
+
+
+def fewer_episodes(results: Results) -> str:
+    """A warning about the methods that were scored on only some of the episodes, if any were."""
+    counts = {method: _test_episodes(seeds[0]) for (_, method), seeds in results.scores.items()}
+    most = max(counts.values(), default=0)
+    fewer = ", ".join(f"`{method}` has {n}" for method, n in counts.items() if n < most)
+    return fewer and (
+        f"Some methods have only the first of the {most} test episodes, so compare them by their "
+        f"paired gains: {fewer}."
+    )
+
+
+def _test_episodes(scores: Scores) -> int:
+    return min(len(series.values) for series in scores.series if series.split == "test")

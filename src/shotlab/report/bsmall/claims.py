@@ -19,7 +19,7 @@ WORDS = {
 
 def findings(results: SparseResults) -> list[Finding]:
     found = [*_on_images(results), *_on_sinusoids(results)]
-    found = [replace(one, note=results.warning(one.setting, "bsmall")) for one in found]
+    found = [replace(one, note=results.warning(one.setting, "bsmall") or one.note) for one in found]
     return sorted(found, key=lambda finding: list(WORDS).index(finding.claim.name))
 
 
@@ -44,12 +44,15 @@ def _on_images(results: SparseResults) -> Iterator[Finding]:
             results.size(setting, "bsmall"),
         )
         if shot > 1:
-            one, more = (results.by_seed(s, "bsmall") for s in (setting._replace(shot=1), setting))
+            both = setting._replace(shot=1), setting
+            one, more = (results.by_seed(each, "bsmall") for each in both)
+            steps = [results.kept_steps(each) for each in both]
             yield Finding(
                 _claim("bsmall_sparsity_falls", table, dataset),
                 sparsity,
                 published.IMAGES[dataset, way, 1].sparsity - paper.sparsity,
                 over_seeds(one - more) if len(one) == len(more) else None,
+                "checkpoints of different steps" if steps[0] != steps[1] else "",
             )
         # Training minus validation loss is negative, so the higher one is the smaller gap.
         gap = results.gap_difference(loss, "bsmall", "maml")

@@ -78,6 +78,14 @@ class SparseResults(Book):
             name.removeprefix(BY_LAYER): self.by_seed(setting, method, name) for name in metrics
         }
 
+    def kept_steps(self, setting: Setting) -> list[float]:
+        """The step of B-SMALL's best checkpoint, by seed."""
+        stage, model = "bsmall", f"{setting.way}way-{setting.shot}shot"
+        if setting.dataset == SINUSOID:
+            stage, model = SINUSOID, "bsmall"
+        models = [record["models"] for record in self.every_record(setting.dataset, stage)]
+        return [one[model]["best"]["step"] for one in models if model in one]
+
     def warning(self, setting: Setting, method: str) -> str:
         """Says which layers a seed's model has lost whole, if any."""
         layers = self.layers(self.model_of(setting), method)

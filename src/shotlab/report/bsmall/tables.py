@@ -68,6 +68,7 @@ def sizes(results: SparseResults) -> str:
         for setting in results.trained(dataset):
             layers = results.layers(setting, "bsmall").values()
             row = _where(setting) | _scores(results, setting, "bsmall", "maml_pruned")
+            row["Step kept"] = ", ".join(f"{n:,.0f}" for n in results.kept_steps(setting))
             row["Sparsity by layer"] = ", ".join(f"{shares.mean():.0f}" for shares in layers)
             for method in ("maml", "bsmall"):
                 size = results.size(setting, method, "bytes")
@@ -136,7 +137,9 @@ def recipe(results: SparseResults) -> str:
                 "Outer rate": f"{params['lr']:g}, {params['schedule']}",
                 "Inner rate": f"{params['inner_lr']:g}",
                 "Inner steps (training, test)": f"{params['inner_steps']}, {params['test_steps']}",
-                "KL weight": f"{dropout['kl_weight']:g}" if dropout else "",
+                "KL weight, ramp": "{kl_weight:g}, {kl_ramp:g}".format(**dropout)
+                if dropout
+                else "",
                 "log σ (start, rate)": "{log_sigma:g}, {log_sigma_lr:g}".format(**dropout)
                 if dropout
                 else "",

@@ -1,0 +1,91 @@
+"""The parameters and scores of a commit or a DVC experiment.
+
+An experiment's commit holds only the files that git already tracked, so it may lack its scores.
+Each evaluation therefore leaves a copy under the MD5 of its record, which dvc.lock lists.
+"""
+
+import hashlib
+import io
+import shutil
+import subprocess
+import zipfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from shotlab.errors import ShotlabError
+from shotlab.pipeline.layout import shared_root
+from shotlab.pipeline.params_file import read_yaml
+from shotlab.storage import write_text
+
+TRACKED = ("params.yaml", "dvc.lock", "profiles", "results")
+
+
+def keep_scores(record: Path) -> None:
+    """`record` is an evaluation's, and its scores lie beside it."""
+    kept = _kept(_md5(record))
+    for path in record.with_name("scores").glob("*.json"):
+        write_text(kept / path.name, path.read_text(encoding="utf-8"))
+
+
+def commit_of(name: str) -> str | None:
+    """What git takes the name for, or else the DVC experiment of that name."""
+    if found := _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+        return found.decode().strip()
+    listed = _git("for-each-ref", "--format=%(objectname) %(refname)", "refs/exps").decode()
+    commits = {line.split()[0] for line in listed.splitlines() if line.rpartition("/")[2] == name}
+    if len(commits) > 1:
+        hashes = ", ".join(sorted(commit[:8] for commit in commits))
+        raise ShotlabError(f'Several experiments are named "{name}". Give one of {hashes}.')
+    return commits.pop() if commits else None
+
+
+def restore(commit: str, folder: Path) -> None:
+    """Write that commit's parameters and results into an empty folder."""
+    present = _git("ls-tree", "--name-only", commit, *TRACKED).decode().split()
+    if "params.yaml" not in present:
+        raise ShotlabError(f"Commit {commit[:8]} has no params.yaml here. Give a later one.")
+    archive = _git("archive", "--format=zip", commit, *present)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+    for _, _, output in _locked(folder):
+        scores, kept = (folder / output["path"]).with_name("scores"), _kept(output["md5"])
+        if kept.is_dir() and scores.resolve().is_relative_to(folder) and not scores.exists():
+            shutil.copytree(kept, scores)
+
+
+def stale_stages(params: Path, records: Collection[Path]) -> Iterator[str]:
+    """The stages behind `records` that dvc.lock shows with other parameters or another record."""
+    values = read_yaml(params)
+    for name, stage, output in _locked(Path()):
+        if (record := Path(output["path"])) in records:
+            used = stage.get("params", {}).get("params.yaml", {})
+            if any(_at(values, key) != value for key, value in used.items()) or (
+                record.exists() and _md5(record) != output["md5"]
+            ):
+                yield name
+
+
+def _locked(folder: Path) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each output in dvc.lock, after its stage's name and entry."""
+    if (lock := folder / "dvc.lock").exists():
+        for name, stage in read_yaml(lock)["stages"].items():
+            yield from ((name, stage, output) for output in stage.get("outs", []))
+
+
+def _at(values: Any, dotted: str) -> Any:
+    for name in dotted.split("."):
+        values = values.get(name, {})
+    return values
+
+
+def _md5(path: Path) -> str:
+    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+
+
+def _kept(md5: str) -> Path:
+    return shared_root() / "tracking" / "scores" / md5
+
+
+def _git(*arguments: str) -> bytes:
+    done = subprocess.run(["git", *arguments], capture_output=True, check=False)
+    return b"" if done.returncode else done.stdout

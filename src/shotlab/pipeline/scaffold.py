@@ -1,0 +1,57 @@
+"""A new project that runs with the installed package.
+
+DVC hashes the code through two links. Its lock file thus names no path of this machine, and
+stages still rerun when the installed code changes.
+"""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from shotlab.errors import ShotlabError
+from shotlab.storage import write_text
+
+PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the repository's files in `project`. An editable install has the repository.
+TEMPLATE = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
+LINKS = Path(".shotlab")
+COPIED = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
+
+
+def make_project(folder: Path) -> list[str]:
+    """In an existing project, renew the links and add missing files. Nothing is overwritten.
+
+    Returns the files that were kept although this release's differ.
+    """
+    files = _files()
+    if shutil.which("git") is None:
+        raise ShotlabError("DVC needs git. Install it, and run this again.")
+    taken = [name for name in files if (folder / name).exists()]
+    if taken and not (folder / LINKS).is_dir():
+        raise ShotlabError(f"{folder} already has {taken[0]}. Give a new or an empty folder.")
+    try:
+        for name, target in {"src/shotlab": PACKAGE, "stages": TEMPLATE / "stages"}.items():
+            link = folder / LINKS / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target, target_is_directory=True)
+        for name in files.keys() - taken:
+            write_text(folder / name, files[name])
+    except OSError as error:
+        raise ShotlabError(f"Cannot make a project in {folder}: {error.strerror}.") from None
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    ours = [name for name in taken if name != "params.yaml"]
+    return [name for name in ours if (folder / name).read_bytes() != files[name].encode()]
+
+
+def _files() -> dict[str, str]:
+    def text(name: str) -> str:
+        return (TEMPLATE / name).read_text(encoding="utf-8")
+
+    profiles = [f"profiles/{path.name}" for path in sorted(TEMPLATE.glob("profiles/*.yaml"))]
+    linked = re.sub(r"(?<=[ =])(?=src[/ ]|stages/)", f"{LINKS}/", text("dvc.yaml"))
+    files = {"dvc.yaml": linked, "params.yaml": text("profiles/demo.yaml")}
+    # Git tracks the links. The slashes keep DVC's experiments from committing what lies behind.
+    files[f"{LINKS}/.gitignore"] = "/src/shotlab/\n/stages/\n"
+    return files | {name: text(name) for name in [*profiles, *COPIED]}
