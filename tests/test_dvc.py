@@ -55,10 +55,11 @@ def test_an_experiment_is_compared_although_git_ignores_its_scores(project, monk
     command(project, "git", "config", "user.email", "a@a")
     command(project, "git", "add", "--all")
     command(project, "git", "commit", "-m", "Start")
-    change = ["-S", "evaluate.finetune.lr=5.0", "evaluate"]
-    command(project, "dvc", "exp", "run", "--temp", "--name", "bold", *change)
-    found = rows(shotlab("compare", "bold", "HEAD", "--format", "csv"))
-    assert {row["method_a"] for row in found if float(row["ci95"])} == {"metadapt"}
+    change = ["-S", "evaluate.val_episodes=5", "evaluate"]
+    command(project, "dvc", "exp", "run", "--name", "bold", *change)
+    for other, episodes in (("workspace", "5"), ("HEAD", "2")):
+        found = rows(shotlab("compare", "bold", other, "--format", "csv"))
+        assert {(row["episodes"], float(row["difference"])) for row in found} == {(episodes, 0)}
     assert (
         command(project, "git", "ls-tree", "-r", history.commit_of("bold")).count("120000 blob")
         == 2
