@@ -1,5 +1,7 @@
 """One of the pipeline's task-adaptive models, adapted to a user's support set."""
 
+import logging
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,8 @@ from shotlab.classifier.inputs.batches import batches
 from shotlab.classifier.inputs.examples import Examples, refuse
 from shotlab.classifier.models.trained import TiedModel
 from shotlab.evaluation.learner import Support
+
+log = logging.getLogger(__name__)
 
 
 class AdaptedNetwork(nn.Module):
@@ -16,6 +20,7 @@ class AdaptedNetwork(nn.Module):
         super().__init__()
         labels = torch.tensor(examples.labels)
         model.check(labels.bincount().numpy())
+        log.warning("With this model, confidence is not calibrated, and no image is unfamiliar.")
         self.learner, self.resolution = model.learner, model.resolution
         self.classes = examples.classes
         read = list(batches(examples.sources, model.resolution))

@@ -52,7 +52,7 @@ def compare(first: str, second: str, split: str, profile: str | None) -> list[Di
     a, b = (_side(name, here, profile) for name in (first, second))
     for warning in dict.fromkeys(filter(None, [a.warning, b.warning])):
         log.warning("%s", warning)
-    found = []
+    found: list[Difference] = []
     for dataset, method in a.stored:
         other = b.method or method
         if method == (a.method or other) and (dataset, other) in b.stored:
@@ -75,6 +75,8 @@ def formatted(found: list[Difference], names: tuple[str, str], split: str, form:
     note = f"A is {names[0]} and B is {names[1]}, on {classes} episodes, with 95% intervals."
     if min(one.estimate.seeds for one in found) == 1:
         note += " With one seed, an interval leaves out the spread between trainings."
+    if any(one.setting.metric != "accuracy" for one in found):
+        note += " For an error, lower is better."
     if form == "latex":
         return f"% {note}\n{latex(list(rows[0]), [list(row.values()) for row in rows])}".rstrip()
     style = "pipe" if form == "markdown" else "simple"

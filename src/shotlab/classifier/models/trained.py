@@ -58,7 +58,7 @@ class TiedModel:
             given = low if low == high else f"{low} to {high}"
             raise ShotlabError(
                 f"{self.name} was trained for {self.way} classes{each}, and there are "
-                f"{len(counts)} classes of {given} images.\n{ALTERNATIVE}"
+                f"{len(counts)} classes of {given} each.\n{ALTERNATIVE}"
             )
 
 
