@@ -55,9 +55,9 @@ def test_an_experiment_is_compared_although_git_ignores_its_scores(project, monk
     command(project, "git", "config", "user.email", "a@a")
     command(project, "git", "add", "--all")
     command(project, "git", "commit", "-m", "Start")
-    change = ["-S", "evaluate.val_episodes=5", "evaluate"]
+    change = ["-S", "evaluate.val_episodes=3", "evaluate"]
     command(project, "dvc", "exp", "run", "--name", "bold", *change)
-    for other, episodes in (("workspace", "5"), ("HEAD", "2")):
+    for other, episodes in (("workspace", "3"), ("HEAD", "2")):
         found = rows(shotlab("compare", "bold", other, "--format", "csv"))
         assert {(row["episodes"], float(row["difference"])) for row in found} == {(episodes, 0)}
     assert (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 SYMBOLS = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "→": r"$\to$", "–": "--"}
+    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "→": r"$\to$", "–": "--", "§": r"\S{}"}
     | {"α": r"$\alpha$", "σ": r"$\sigma$", "θ": r"$\theta$", "Δ": r"$\Delta$"}
 )
 
