@@ -157,7 +157,7 @@ def test_the_report_is_whole(project):
     assert set(re.findall(r"\]\((figures/.*?)\)", page)) == figures
     assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 11
     tables = [path.read_text("ascii") for path in project.glob("reports/demo/tables/*.tex")]
-    assert len(tables) == page.count("\n|:-")
+    assert len(tables) == page.count("\n|:-") - 1  # The key to the verdicts holds no result.
 
 
 def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_path):
