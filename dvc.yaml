@@ -11,6 +11,7 @@ stages:
       - stages/download.py
       - src/shotlab/hashing.py
       - src/shotlab/sources
+      - src/shotlab/data/arrays.py
       - src/shotlab/data/imageset.py
     params:
       - data.${item.d}.size
@@ -31,6 +32,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining
       - artifacts/${item.p}/${item.d}/data/train.safetensors
@@ -55,6 +57,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -80,6 +83,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -109,6 +113,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -136,6 +141,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -185,6 +191,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -216,6 +223,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt/block
@@ -250,6 +258,7 @@ stages:
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/backbones/dropblock.py
       - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
       - src/shotlab/training
       - src/shotlab/pretraining/network.py
       - src/shotlab/metadapt
@@ -272,6 +281,7 @@ stages:
       - stages/download.py
       - src/shotlab/hashing.py
       - src/shotlab/sources
+      - src/shotlab/data/arrays.py
       - src/shotlab/data/imageset.py
     params:
       - data.${item.d}.size
@@ -322,6 +332,7 @@ stages:
       - src/shotlab/bsmall/core
       - src/shotlab/pipeline/bsmall/params.py
       - src/shotlab/pipeline/bsmall/training.py
+      - src/shotlab/data/arrays.py
       - src/shotlab/bsmall/sinusoids.py
     params: [hardware.device, bsmall.methods, bsmall.sinusoid]
     outs:
@@ -343,6 +354,7 @@ stages:
       - src/shotlab/bsmall/core
       - src/shotlab/pipeline/bsmall/params.py
       - src/shotlab/pipeline/bsmall/training.py
+      - src/shotlab/data/arrays.py
       - src/shotlab/bsmall/sinusoids.py
       - src/shotlab/bsmall/sensors
     params:
@@ -397,6 +409,7 @@ stages:
       - src/shotlab/bsmall/core
       - src/shotlab/pipeline/bsmall/params.py
       - src/shotlab/pipeline/bsmall/training.py
+      - src/shotlab/data/arrays.py
       - src/shotlab/bsmall/sinusoids.py
       - src/shotlab/pipeline/bsmall/sinusoid_scoring.py
       - src/shotlab/pipeline/bsmall/scoring.py

@@ -18,7 +18,7 @@ from shotlab.classifier.estimator import DEFAULT_MODEL
 from shotlab.classifier.fitting.measurement import measure
 from shotlab.classifier.inputs.batches import batches
 from shotlab.classifier.inputs.examples import Examples
-from shotlab.classifier.models.encoder import Encoder
+from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.training import Fit
 from shotlab.evaluation.statistics import estimate

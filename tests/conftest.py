@@ -9,7 +9,8 @@ from server import serving
 
 from shotlab.metadapt.search.features import StemFeatures
 from shotlab.pretraining.network import Network
-from shotlab.training.device import Hardware, seeded
+from shotlab.training.device import Hardware
+from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation
 
 os.environ["HF_HUB_OFFLINE"] = "1"

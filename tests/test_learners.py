@@ -62,8 +62,11 @@ def task(learner, numbers, seed=0):
 
     def support_of(rows, **controls):
         images = torch.tensor(IMAGES.images[rows])
-        features = learner.embed(learner.stem(images.flatten(0, 1))).unflatten(0, rows.shape)
-        return Support(images, features, torch.tensor(episodes.labels(rows)), 3, **controls)
+        features, mirrored = (
+            learner.embed(learner.stem(view.flatten(0, 1))).unflatten(0, rows.shape)
+            for view in (images, images.flip(3))
+        )
+        return Support(features, torch.tensor(episodes.labels(rows)), 3, mirrored, **controls)
 
     episodes = sample_episodes(IMAGES.rows, SHAPE, seed, numbers, extra=4)
     others = sample_episodes(IMAGES.rows, SHAPE, seed, [number + 1 for number in numbers])
@@ -84,7 +87,7 @@ def test_a_query_is_labelled_the_same_alone_in_a_batch_and_in_any_order(network,
     support, query = task(learner, [0])
     score, order = learner.fit(support), torch.randperm(9)
     together = score(query.features)
-    alone = [score(learner.embed(learner.stem(image[None]))[None]) for image in query.images[0]]
+    alone = [score(one) for one in query.features.split(1, dim=1)]
     torch.testing.assert_close(torch.cat(alone, 1), together, rtol=1e-4, atol=1e-4)
     torch.testing.assert_close(score(query.features[:, order]), together[:, order])
     assert torch.equal(torch.cat(alone, 1).argmax(2), together.argmax(2))
@@ -122,8 +125,7 @@ def test_the_flip_doubles_the_support_for_the_head_and_not_for_the_controllers(n
     learner = learner_of(network, "flip")
     support, query = task(learner, [0])
     _, weights = network.adapt(support.features, support.labels, 3)
-    images = torch.cat([support.images[0], support.images[0].flip(2)])
-    doubled = network.block(network.stem(images)[None], weights)
+    doubled = network.block(torch.cat([support.features, support.mirrored], 1), weights)
     queries = network.block(query.features, weights)
     expected = network.head(doubled, support.labels.repeat(1, 2), queries, 3)
     torch.testing.assert_close(logits_of(learner, [0]), expected, rtol=1e-4, atol=1e-4)
@@ -131,9 +133,9 @@ def test_the_flip_doubles_the_support_for_the_head_and_not_for_the_controllers(n
 
 def test_the_shuffled_control_takes_another_tasks_alpha(network):
     own, shuffled = learner_of(network, "controllers"), learner_of(network, "shuffled")
-    taken = shuffled.mixing_weights(task(shuffled, [0])[0])
-    assert torch.equal(taken, own.mixing_weights(task(own, [1])[0]))
-    assert not torch.allclose(taken, own.mixing_weights(task(own, [0])[0]))
+    taken = shuffled.adapted(task(shuffled, [0])[0])[1]
+    assert torch.equal(taken, own.adapted(task(own, [1])[0])[1])
+    assert not torch.allclose(taken, own.adapted(task(own, [0])[0])[1])
 
 
 def test_the_oracle_lowers_the_loss_on_its_extra_images(network):

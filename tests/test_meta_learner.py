@@ -19,7 +19,7 @@ from shotlab.bsmall.core.variational import (
     make_variational,
     total_kl,
 )
-from shotlab.training.device import seeded
+from shotlab.training.seeding import seeded
 
 
 def regression():

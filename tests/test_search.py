@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pretraining.network import Network
 from shotlab.training.loop import Session, train
 from shotlab.training.schedules import descend, sgd
+from shotlab.training.team import MicroBatches, Team
 
 
 def random_tasks():
@@ -27,7 +30,9 @@ def test_the_second_order_step_agrees_with_autograd():
     w = list(top.weights().values())
     optimizer = sgd(w, SEARCH)
     descend(optimizer, top(random_tasks())[0], lr)  # so that there is momentum
-    w_loss, alpha_loss = top.pure_loss(random_tasks(), 0), top.pure_loss(random_tasks(), 1)
+    both, batch = [random_tasks(), random_tasks()], MicroBatches(top, Team(), 1, 1)
+    w_loss, alpha_loss = (partial(top.pure_loss, tasks) for tasks in both)
+    of_w_loss, of_alpha_loss = (top.gradient(tasks, batch, 0) for tasks in both)
 
     gradients = torch.autograd.grad(w_loss(w, alpha), w, create_graph=True)
     ahead = [
@@ -36,9 +41,9 @@ def test_the_second_order_step_agrees_with_autograd():
     ]
     (exact,) = torch.autograd.grad(alpha_loss(ahead, alpha), alpha)
 
-    approximate = second_order(w_loss, alpha_loss, optimizer, alpha, lr, radius=1e-6)
+    approximate = second_order(of_w_loss, of_alpha_loss, optimizer, alpha, lr, radius=1e-6)
     torch.testing.assert_close(approximate, exact, rtol=1e-5, atol=1e-9)
-    without_the_correction = first_order(alpha_loss, ahead, alpha)
+    without_the_correction = first_order(of_alpha_loss, ahead, alpha)
     assert (without_the_correction - exact).norm() > 0.01 * exact.norm()
 
 
@@ -55,8 +60,9 @@ def test_the_alpha_step_leaves_w_momentum_and_statistics_alone(features, update)
 def test_both_sides_of_the_finite_difference_see_the_same_noise(features):
     job = SearchJob(features, SEARCH.changed({"block.mixing": "gumbel"}), 0)
     tasks, w = features.tasks(job.w_fold, SEARCH.episode, 2, 0), list(job.model.weights().values())
-    loss, other = job.model.train().pure_loss(tasks, 1), job.model.pure_loss(tasks, 2)
-    assert loss(w, job.alpha) == loss(w, job.alpha) != other(w, job.alpha)
+    one, other = (job.model.train().gradient(tasks, job.batch, seed) for seed in (1, 2))
+    first, again, different = (first_order(of, w, job.alpha).tolist() for of in (one, one, other))
+    assert first == again != different
 
 
 def test_w_and_alpha_learn_from_disjoint_halves_of_each_class(features):

@@ -47,6 +47,6 @@ class Progress:
         line += f", {note}" if note else ""
         if self.on_terminal:
             self.bar.update(self.task, completed=done, description=line)
-        elif now - self.printed >= LINE_SECONDS:
+        elif not self.bar.disable and now - self.printed >= LINE_SECONDS:
             self.printed = now
             print(line, file=sys.stderr, flush=True)

@@ -1,9 +1,11 @@
 """Files that appear whole or not at all, and say what they are."""
 
+import glob
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,13 +26,19 @@ VERSIONS = {
     "record": 1,
     "sparse": 1,
     "classifier": 1,
+    "unsent": 1,
 }
+ABANDONED_SECONDS = 600
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(FileNotFoundError):  # What a killed process left may be gigabytes.
+            if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
+                left.unlink()
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         scratch.touch()
@@ -92,6 +100,16 @@ def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.nda
     header = read_header(path, kind)
     with safe_open(path, "numpy") as file:
         return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
+def map_array(path: Path, kind: str, name: str, dtype: type) -> np.ndarray:
+    """One array of the file, read from disk as it is used."""
+    read_header(path, kind)
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        entry = json.loads(file.read(length))[name]
+    offset = 8 + length + entry["data_offsets"][0]
+    return np.asarray(np.memmap(path, dtype, "r", offset, tuple(entry["shape"])))
 
 
 def _stamped(kind: str, content: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """ResNet-12 as in MetaOptNet (Lee et al., 2019), at any width."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -16,12 +17,32 @@ class ConvNorm(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
-        self.activate = activate
+        self.size, self.activate = size, activate
         nn.init.kaiming_normal_(self.conv.weight, a=SLOPE, mode="fan_out")
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(self.conv(x))
+    def forward(self, x: Tensor, gain: Tensor | None = None) -> Tensor:
+        return self.finish(self.conv(x), gain)
+
+    def finish(self, x: Tensor, gain: Tensor | None) -> Tensor:
+        """What follows the convolution. A positive `gain` passes through the leaky ReLU."""
+        x = normalised(self.norm, x, gain)
         return F.leaky_relu(x, SLOPE, inplace=True) if self.activate else x
+
+
+def normalised(norm: nn.BatchNorm2d, x: Tensor, gain: Tensor | None) -> Tensor:
+    """`gain * norm(x)`, in one pass."""
+    if gain is None:
+        return norm(x)
+    scaled = gain * norm.weight, gain * norm.bias
+    if norm.training and norm.num_batches_tracked is not None:
+        norm.num_batches_tracked += 1
+    statistics = norm.running_mean, norm.running_var
+    return F.batch_norm(x, *statistics, *scaled, norm.training, norm.momentum or 0, norm.eps)
+
+
+def centred(images: Tensor) -> Tensor:
+    """(images, height, width, RGB) from 0 to 255, to (images, RGB, height, width) round zero."""
+    return (images.permute(0, 3, 1, 2) - 127.5) / 64
 
 
 def activate_and_pool(x: Tensor) -> Tensor:
@@ -49,10 +70,19 @@ class ResidualBlock(nn.Module):
 
 
 class Stem(nn.Module):
-    """The first three blocks, which MetAdapt freezes."""
+    """The first three blocks, which MetAdapt freezes.
 
-    def __init__(self, params: ResNetParams) -> None:
+    `mean` and `std` are for weights that were trained on pixels scaled in another way than ours.
+    """
+
+    statistics: Tensor | None
+
+    def __init__(
+        self, params: ResNetParams, mean: list[float] | None = None, std: list[float] | None = None
+    ) -> None:
         super().__init__()
+        statistics = 255 * torch.tensor([mean, std]) if mean and std else None
+        self.register_buffer("statistics", statistics, persistent=False)
         first, second, third, _ = params.widths
         self.blocks = nn.Sequential(
             ResidualBlock(3, first, nn.Dropout(params.dropout)),
@@ -62,7 +92,9 @@ class Stem(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """images: (images, height, width, RGB) from 0 to 255. Returns maps an eighth the size."""
-        return self.blocks((images.permute(0, 3, 1, 2) - 127.5) / 64)
+        if self.statistics is None:
+            return self.blocks(centred(images))
+        return self.blocks(((images - self.statistics[0]) / self.statistics[1]).permute(0, 3, 1, 2))
 
 
 def last_block(params: ResNetParams) -> ResidualBlock:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from shotlab.classifier.inputs.batches import batches
 from shotlab.classifier.inputs.examples import Examples, refuse
 from shotlab.classifier.models.trained import TiedModel
+from shotlab.data.augment import mirrored
 from shotlab.evaluation.learner import Support
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,8 @@ class AdaptedNetwork(nn.Module):
         refuse([fault for batch in read for fault in batch.faults])
         images = torch.cat([batch.pixels for batch in read])
         with torch.no_grad():
-            support = Support(images[None], self._features(images), labels[None], model.way)
+            mirror = self._features(mirrored(images)) if self.learner.mirrors else None
+            support = Support(self._features(images), labels[None], len(self.classes), mirror)
             self.score = self.learner.fit(support)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.adapted import AdaptedNetwork
 from shotlab.classifier.fitting.measurement import Accuracy, measure
 from shotlab.classifier.inputs.examples import Examples, sources
 from shotlab.classifier.inputs.images import UnreadableError
-from shotlab.classifier.models.encoder import Encoder
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.models.trained import ALTERNATIVE, TiedModel
 from shotlab.classifier.network import FittedNetwork

@@ -1,6 +1,5 @@
 """A fitted classifier as one module, and the file that holds all of it."""
 
-import tempfile
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.classifier.models.encoder import FILES, Encoder
+from shotlab.backbones.pretrained.encoder import Encoder, unpacked
 from shotlab.classifier.models.loading import load_model
 from shotlab.errors import ShotlabError
 from shotlab.storage import kind_of, read_arrays, write_arrays
@@ -54,8 +53,7 @@ class FittedNetwork(nn.Module):
             "head": self.head,
         }
         arrays = {name: self.get_buffer(name).cpu().numpy() for name in Top._fields}
-        arrays |= {f"encoder/{name}": content for name, content in self.encoder.files.items()}
-        write_arrays(path, "classifier", header, arrays)
+        write_arrays(path, "classifier", header, arrays | self.encoder.packed())
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -63,11 +61,9 @@ class FittedNetwork(nn.Module):
             fault = "is not a whole fitted classifier" if path.exists() else "does not exist"
             raise ShotlabError(f"{path} {fault}. Give a file that `shotlab fit` wrote.")
         header, arrays = read_arrays(path, "classifier")
-        with tempfile.TemporaryDirectory() as folder:
-            for name in FILES:
-                if (content := arrays.pop(f"encoder/{name}", None)) is not None:
-                    content.tofile(Path(folder, name))
-            encoder = load_model(Path(folder), header["resolution"])
+        with unpacked(arrays) as folder:
+            assert folder
+            encoder = load_model(folder, header["resolution"])
         assert isinstance(encoder, Encoder)
         encoder.name = header["model"]
         return cls(encoder, Top(**arrays), np.array(header["classes"]), header["head"])

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.fitting.duplicates import joined, near_duplicates, thumbnails
 from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.selection import choose
 from shotlab.classifier.inputs.batches import batches
 from shotlab.classifier.inputs.examples import Examples, refuse
-from shotlab.classifier.models.encoder import Encoder
 from shotlab.classifier.network import FittedNetwork, Top
 from shotlab.progress import Progress
 

@@ -15,8 +15,8 @@ def augment(images: Tensor, params: AugmentParams, generator: torch.Generator) -
     offsets = torch.randint(2 * params.crop_padding + 1, (2, count), generator=generator)
     flips = (torch.rand(count, generator=generator) < 0.5) & params.flip
     factors = 1 + params.jitter * (2 * torch.rand(3, count, generator=generator) - 1)
-    cropped = crop_and_flip(images, params.crop_padding, offsets.to(device), flips.to(device))
-    return jitter(cropped.float(), factors.to(device))
+    offsets, flips, factors = (x.to(device, non_blocking=True) for x in (offsets, flips, factors))
+    return jitter(crop_and_flip(images, params.crop_padding, offsets, flips).float(), factors)
 
 
 def crop_and_flip(images: Tensor, padding: int, offsets: Tensor, flips: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ def crop_and_flip(images: Tensor, padding: int, offsets: Tensor, flips: Tensor) 
 def jitter(images: Tensor, factors: Tensor) -> Tensor:
     """factors: (3, images), for brightness, contrast and saturation, applied in that order."""
     brightness, contrast, saturation = factors[:, :, None, None, None]
-    luma = images.new_tensor(LUMA)[:, None]
+    luma = torch.tensor(LUMA).to(images, non_blocking=True)[:, None]
     images = (images * brightness).clamp_(0, 255)
     images = torch.lerp((images @ luma).mean((1, 2), keepdim=True), images, contrast).clamp_(0, 255)
     return torch.lerp(images @ luma, images, saturation).clamp_(0, 255)

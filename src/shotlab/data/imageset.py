@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from shotlab.storage import read_arrays, read_header, write_arrays
+from shotlab.data.arrays import allocate
+from shotlab.storage import map_array, read_header, write_arrays
 
 ImagesByClass = Mapping[str, Sequence[np.ndarray]]
 
@@ -25,12 +26,15 @@ class ImageSet:
     def from_classes(cls, classes: ImagesByClass) -> Self:
         names = sorted(classes)
         rows = [image for name in names for image in _in_order(classes[name])]
-        return cls(np.stack(rows), {name: len(classes[name]) for name in names})
+        images = np.stack(rows, out=allocate((len(rows), *rows[0].shape), np.uint8))
+        return cls(images, {name: len(classes[name]) for name in names})
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        header, arrays = read_arrays(path, "images")
-        return cls(arrays["images"], header["counts"])
+        """The pixels are mapped, so they may be larger than memory."""
+        return cls(
+            map_array(path, "images", "images", np.uint8), read_header(path, "images")["counts"]
+        )
 
     def save(self, path: Path, *, dataset: str, fingerprint: str) -> None:
         """`fingerprint` is that of the whole data set, of which this is one split."""
@@ -54,7 +58,11 @@ class ImageSet:
         generator = np.random.default_rng(0)
         kept = [np.sort(generator.permutation(rows)[:per_class]) for rows in self.rows]
         counts = {name: len(rows) for name, rows in zip(self.counts, kept, strict=True)}
-        return type(self)(self.images[np.concatenate(kept)], counts)
+        if counts == self.counts:
+            return self
+        rows = np.concatenate(kept)
+        room = allocate((len(rows), *self.images.shape[1:]), np.uint8)
+        return type(self)(self.images.take(rows, 0, room, mode="clip"), counts)
 
 
 def saved_fingerprint(path: Path) -> str:

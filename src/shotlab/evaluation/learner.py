@@ -1,39 +1,36 @@
 """What every method is to the evaluation: fitted to a support set, it then scores queries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from shotlab.heads import prototype_logits
-
-# (episodes, Q, ...) features of the queries to (episodes, Q, way) logits
-Scorer = Callable[[Tensor], Tensor]
+from shotlab.heads.prototypes import fit_prototypes
+from shotlab.heads.shapes import Scorer
 
 
 @dataclass(frozen=True)
 class Support:
-    """labels: (episodes, S). images and features have those dimensions first.
+    """labels: (episodes, S). Features have those dimensions first.
 
-    Only controls may use `extra`, more labelled images of the same classes, and `other`, the
-    support of another episode.
+    `mirrored` holds the features of the mirrored images, for a learner that asks for them. Only
+    controls may use `extra`, more labelled images of the same classes, and `other`, the support
+    of another episode.
     """
 
-    images: Tensor
     features: Tensor
     labels: Tensor
     way: int
+    mirrored: Tensor | None = None
     extra: "Support | None" = None
     other: "Support | None" = None
 
     def episode(self, number: int) -> "Support":
         """A batch of that one episode."""
         one = slice(number, number + 1)
+        mirrored = None if self.mirrored is None else self.mirrored[one]
         extra, other = (part and part.episode(number) for part in (self.extra, self.other))
-        return Support(
-            self.images[one], self.features[one], self.labels[one], self.way, extra, other
-        )
+        return Support(self.features[one], self.labels[one], self.way, mirrored, extra, other)
 
 
 class Learner(ABC):
@@ -45,6 +42,7 @@ class Learner(ABC):
 
     stem: nn.Module = nn.Identity()
     transductive = False
+    mirrors = False
     extra_images = 0
     batch = 50
 
@@ -60,7 +58,5 @@ class Pixels(Learner):
     """Prototypes of raw pixels: the floor that any trained model should clear."""
 
     def fit(self, support: Support) -> Scorer:
-        points = support.features.flatten(2).float()
-        return lambda query: prototype_logits(
-            points, support.labels, query.flatten(2).float(), way=support.way
-        )
+        score = fit_prototypes(support.features.flatten(2), support.labels, support.way)
+        return lambda query: score(query.flatten(2).float())

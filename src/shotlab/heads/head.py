@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.heads.prototypes import prototype_logits
-from shotlab.heads.svm import svm_logits
+from shotlab.heads.prototypes import fit_prototypes
+from shotlab.heads.shapes import Scorer
+from shotlab.heads.svm import fit_svm
 
 
 class Head(nn.Module):
@@ -21,18 +22,25 @@ class Head(nn.Module):
     ) -> None:
         super().__init__()
         self.pool, self.normalise = pool, normalise
-        self.logits = svm_logits if kind == "svm" else prototype_logits
+        self.solve = fit_svm if kind == "svm" else fit_prototypes
         self.scale = nn.Parameter(torch.ones(()))
 
     def forward(self, support: Tensor, labels: Tensor, query: Tensor, way: int) -> Tensor:
         """Features are (episodes, images, channels, height, width). Returns (episodes, Q, way)."""
-        support, query = self._rows(support), self._rows(query)
-        if self.normalise:
-            centre = support.mean(1, keepdim=True)
-            support, query = (F.normalize(rows - centre, dim=2) for rows in (support, query))
-        return self.scale * self.logits(support, labels, query, way=way)
+        return self.fit(support, labels, way)(query)
 
-    def _rows(self, maps: Tensor) -> Tensor:
+    def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
+        rows = self.rows(support)
+        centre = rows.mean(1, keepdim=True)
+
+        def prepared(rows: Tensor) -> Tensor:
+            return F.normalize(rows - centre, dim=2) if self.normalise else rows
+
+        score = self.solve(prepared(rows), labels, way)
+        return lambda query: self.scale * score(prepared(self.rows(query)))
+
+    def rows(self, maps: Tensor) -> Tensor:
+        """(episodes, images, channels, height, width) to (episodes, images, features)."""
         maps = maps.to(self.scale.dtype)
         return maps.mean((3, 4)) if self.pool else maps.flatten(2)
 

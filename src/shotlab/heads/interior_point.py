@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 MAX_ITERATIONS = 100
+# To ask whether all episodes are solved would wait for the GPU, so there it takes this many.
+BLIND_ITERATIONS = 30
 TOLERANCE = 1e-11
 STEP_BACK = 0.995
 
@@ -47,11 +49,11 @@ def solve_dual(hessian: Tensor, targets: Tensor, c: float) -> tuple[Tensor, Tens
     # Share of the first residual that is left. A step of length t removes t of it.
     unsolved = torch.ones_like(scale[:, :1])
 
-    for _ in range(MAX_ITERATIONS):
+    for _ in range(MAX_ITERATIONS if hessian.is_cpu else BLIND_ITERATIONS):
         gap = _mean(slack * price / scale)
         # An episode stops on its own, so its answer does not depend on the rest of the batch.
         running = (gap > TOLERANCE) | (unsolved > TOLERANCE)
-        if not running.any():
+        if running.is_cpu and not running.any():
             break
         system = NewtonSystem(hessian, price / slack)
         descent = targets - hessian @ dual - offset
@@ -88,7 +90,8 @@ def _inverse(matrices: Tensor) -> Tensor:
     """Invert positive definite matrices. NaN passes through, where `cholesky` would raise."""
     factor, _ = torch.linalg.cholesky_ex(matrices)
     identity = torch.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
-    return torch.cholesky_solve(identity.expand_as(matrices), factor)
+    half = torch.linalg.solve_triangular(factor, identity, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, half, upper=True)
 
 
 def _mean(values: Tensor) -> Tensor:

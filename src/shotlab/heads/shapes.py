@@ -1,6 +1,11 @@
 """The arguments that every head takes."""
 
+from collections.abc import Callable
+
 from torch import Tensor
+
+# (episodes, Q, ...) features of the queries to (episodes, Q, way) logits
+Scorer = Callable[[Tensor], Tensor]
 
 
 def check_episodes(support: Tensor, labels: Tensor, query: Tensor, way: int) -> None:

@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from shotlab.heads.interior_point import NewtonSystem, solve_dual
-from shotlab.heads.shapes import check_episodes
+from shotlab.heads.shapes import Scorer, check_episodes
 
 
 def svm_logits(
@@ -23,13 +23,19 @@ def svm_logits(
     check_episodes(support, labels, query, way)
     if not 0 < c < torch.inf:
         raise ValueError(f"c must be positive and finite; got {c}.")
+    return fit_svm(support, labels, way, c)(query)
+
+
+def fit_svm(support: Tensor, labels: Tensor, way: int, c: float = 0.1) -> Scorer:
+    """`svm_logits` for any number of queries to come. It checks nothing, so it waits for no GPU."""
     points = support.double()
     gram = points @ points.mT
     # Beside a squared norm past 1e13, a ridge of 1 would be lost to rounding.
     ridge = (1e-13 * gram.detach().diagonal(dim1=1, dim2=2)).clamp(min=1)
     targets = F.one_hot(labels.long(), way).double()
     dual = _Dual.apply(gram + torch.diag_embed(ridge), targets, c)
-    return (query.double() @ (points.mT @ dual)).to(query.dtype)
+    weights = points.mT @ dual
+    return lambda query: (query.double() @ weights).to(query.dtype)
 
 
 class _Dual(torch.autograd.Function):

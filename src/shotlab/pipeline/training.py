@@ -14,6 +14,7 @@ from shotlab.data.imageset import ImageSet
 from shotlab.pipeline.stage import Stage, Work
 from shotlab.pretraining.network import Network
 from shotlab.storage import write_text
+from shotlab.training.checkpoints import State
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Job, Point, Session, train
 from shotlab.training.validation import Validation
@@ -43,6 +44,7 @@ class TrainingStage:
         self.stage, self.layout, self.seed = stage, stage.layout, stage.training_seed
         self.hardware = Hardware.pick(stage.project.hardware)
         self.params: dict[str, Any] = {"validation": stage.project.validation.model_dump()}
+        self.size = stage.project.data[stage.dataset].size
         self.inputs = [self.layout.split("train"), self.layout.split("val")]
 
     @cached_property
@@ -65,9 +67,15 @@ class TrainingStage:
 
     def train(self, name: str, job: NetworkJob, work: Work) -> None:
         """Run the job, and write the model called `name` with its metrics and curves."""
-        state = train(job, Session(self.stage.title, self.seed, work.folder, work.run.log_metrics))
+        title, team = self.stage.title, self.hardware.team
+        session = Session(title, self.seed, work.folder, work.run.log_metrics, team=team)
+        self.keep(name, job.network, train(job, session), work)
+
+    def keep(self, name: str, network: Network, state: State, work: Work) -> None:
+        if not self.hardware.team.writes:
+            return
         folder = self.layout.artifacts(name, self.seed)
-        job.network.save(self.layout.model(name, self.seed), self.stage.fingerprint)
+        network.save(self.layout.model(name, self.seed), self.stage.fingerprint, self.size)
         best = {f"best_{key}": value for key, value in state.best.items() if "train" not in key}
         work.headline(folder / "metrics.json", best)
         write_text(folder / "curves.csv", curve_csv(state.curve, CURVES))

@@ -4,15 +4,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from shotlab.backbones.params import ResNetParams
+from shotlab.backbones.params import ResNetParams, StemParams
 from shotlab.config import Fraction
 from shotlab.data.params import AugmentParams, EpisodeShape
 from shotlab.training.params import SGDParams
 
 
 class PretrainParams(SGDParams):
-    """A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`."""
+    """A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
 
+    With a `stem`, nothing is trained.
+    """
+
+    stem: StemParams | None = None
     objective: Literal["episodes", "classification"] = "episodes"
     backbone: ResNetParams = ResNetParams()
     head: Literal["svm", "prototypes"] = "svm"
@@ -24,3 +28,11 @@ class PretrainParams(SGDParams):
     classifier_hidden: NonNegativeInt = 0
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4
+
+    @property
+    def on_hub(self) -> bool:
+        return bool(self.stem and self.stem.hub)
+
+    @property
+    def pixel_statistics(self) -> tuple[list[float] | None, list[float] | None]:
+        return (self.stem.mean, self.stem.std) if self.stem else (None, None)

@@ -1,5 +1,8 @@
 """The state of a training run, saved so that it can carry on after an interruption."""
 
+import io
+import logging
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +12,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from shotlab.storage import atomic
+from shotlab.training.team import Team
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -24,27 +30,60 @@ class State:
 
 
 class Checkpoint:
-    """Kept in `folder`, which must belong to one set of parameters, code and inputs."""
+    """The last two, in `folder`, which must belong to one set of parameters, code and inputs.
 
-    seconds_between = 30.0
+    A team's first process keeps them, and hands its state to the others.
+    """
+
+    seconds_between = 25.0
 
     def __init__(
-        self, folder: Path | None, model: nn.Module, optimizers: Sequence[Optimizer]
+        self, folder: Path | None, model: nn.Module, optimizers: Sequence[Optimizer], team: Team
     ) -> None:
-        self.path = folder / "checkpoint.pt" if folder else None
+        self.folder, self.team = None if team.rank else folder, team
         self.parts: list[nn.Module | Optimizer] = [model, *optimizers]
 
     def save(self, state: State) -> None:
-        if self.path:
-            content = {"state": vars(state), "parts": [part.state_dict() for part in self.parts]}
-            with atomic(self.path) as scratch, scratch.open("wb") as file:
-                torch.save(content, file)
+        if self.folder:
+            newest, previous = _both(self.folder)
+            with atomic(newest) as scratch:
+                self.write(state, scratch)
+                if newest.exists():
+                    newest.replace(previous)
 
     def restore(self) -> State:
         """Load the model and the optimizers in place. With no checkpoint, start at step 0."""
-        if not (self.path and self.path.exists()):
+        found = next(filter(is_whole, _both(self.folder)), None) if self.folder else None
+        return self.read(self.team.leaders(found.read_bytes() if found else b""))
+
+    def write(self, state: State, path: Path) -> None:
+        content = {"state": vars(state), "parts": [part.state_dict() for part in self.parts]}
+        with path.open("wb") as file:
+            torch.save(content, file)
+
+    def read(self, saved: bytes) -> State:
+        if not saved:
             return State()
-        content = torch.load(self.path, weights_only=True)
-        for part, saved in zip(self.parts, content["parts"], strict=True):
-            part.load_state_dict(saved)
+        content = torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
+        for part, values in zip(self.parts, content["parts"], strict=True):
+            part.load_state_dict(values)
         return State(**content["state"])
+
+
+def is_whole(path: Path) -> bool:
+    """A damaged one is deleted. torch writes a checksum for each tensor, but reads none."""
+    if not path.exists():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is None:
+                return True
+    except (zipfile.BadZipFile, ValueError, EOFError, RuntimeError, OSError):
+        pass
+    log.warning("%s is damaged, so training goes back to before it.", path)
+    path.unlink()
+    return False
+
+
+def _both(folder: Path) -> tuple[Path, Path]:
+    return folder / "checkpoint.pt", folder / "previous.pt"

@@ -1,26 +1,32 @@
 """Where the work runs, and at what precision."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
 from shotlab.training.params import HardwareParams
+from shotlab.training.team import Team
 
 M = TypeVar("M", bound=nn.Module)
 
 BATCH = 200
+SHARE_OF_GPU = 0.5
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: str = "cpu"
     bfloat16: bool = False
+    compile: bool = False
+    team: Team = field(default_factory=Team)
 
     @classmethod
     def pick(cls, params: HardwareParams) -> Self:
@@ -39,31 +45,62 @@ class Hardware:
             else torch.cpu._is_avx512_bf16_supported()
         )
         bfloat16 = native if params.precision == "auto" else params.precision == "bfloat16"
-        return cls("cuda" if on_gpu else "cpu", bfloat16)
+        return cls("cuda" if on_gpu else "cpu", bfloat16, params.compile, Team.current())
 
     def autocast(self) -> torch.autocast:
         """For the forward passes of training. Scores are always computed in float32."""
-        return torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16)
+        kind = "cuda" if self.device == "cuda" else "cpu"
+        return torch.autocast(kind, torch.bfloat16, enabled=self.bfloat16)
+
+    @contextmanager
+    def tf32(self) -> Iterator[None]:
+        """For float32 passes of training that can spare digits, unless float32 was asked for."""
+        cudnn = torch.backends.cudnn
+        before, cudnn.allow_tf32 = cudnn.allow_tf32, self.bfloat16
+        try:
+            yield
+        finally:
+            cudnn.allow_tf32 = before
 
     def place(self, module: M) -> M:
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+    def tensor(self, array: np.ndarray | Tensor) -> Tensor:
+        """On the device, without waiting for it."""
+        return torch.as_tensor(array).to(self.device, non_blocking=True)
+
+    def store(self, array: np.ndarray) -> Tensor:
+        """Rows to `take` from: on the GPU if they fit, or else where they are, be that a file."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            stored = torch.from_numpy(array)
+        return stored.to(self.device) if _fits(self.device, array.nbytes) else stored
+
+    def take(self, stored: Tensor, rows: np.ndarray) -> Tensor:
+        return self.tensor(stored[torch.as_tensor(rows).to(stored.device, non_blocking=True)])
+
+    @torch.no_grad()
+    def in_batches(self, function: Callable[[Tensor], Tensor], stored: Tensor) -> Tensor:
+        """Apply a per-image function to any number of images, and store the results likewise."""
+        results = None
+        for start in range(0, len(stored), BATCH):
+            batch = function(self.tensor(stored[start : start + BATCH]))
+            if results is None:
+                results = self._room(len(stored), batch)
+            results[start : start + BATCH] = batch
+        assert results is not None
+        return results
+
+    def _room(self, count: int, batch: Tensor) -> Tensor:
+        """For `count` rows like those of `batch`, with channels last if it has them so."""
+        channels_last = batch.ndim == 4 and batch.stride(1) == 1
+        shape = (count, *(batch.movedim(1, -1) if channels_last else batch).shape[1:])
+        if not batch.is_cpu and _fits(self.device, count * batch[0].nbytes):
+            room = batch.new_empty(shape)
+        else:
+            room = torch.from_numpy(allocate(shape, batch[:0].cpu().numpy().dtype))
+        return room.movedim(-1, 1) if channels_last else room
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed initialisation and dropout inside the block, and put the global state back after it."""
-    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed(seed)
-        yield
-
-
-@torch.no_grad()
-def in_batches(function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
-    """Apply a per-image function to any number of images, in bounded working memory."""
-    return torch.cat([function(batch) for batch in inputs.split(BATCH)])
+def _fits(device: str, size: int) -> bool:
+    return device != "cuda" or size <= SHARE_OF_GPU * torch.cuda.mem_get_info()[0]

@@ -1,5 +1,6 @@
 """The training loop that every method uses."""
 
+import json
 import logging
 import math
 import time
@@ -16,7 +17,8 @@ from shotlab.errors import DivergedError
 from shotlab.hashing import derive_seed
 from shotlab.progress import Progress
 from shotlab.training.checkpoints import Checkpoint, State
-from shotlab.training.device import seeded
+from shotlab.training.seeding import seeded
+from shotlab.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,7 @@ class Session:
     on_point: Callable[[Point], None] = field(default=lambda _: None)
     score: str = SCORE
     minimise: bool = False
+    team: Team = field(default_factory=Team)
 
     def prefers(self, point: Point, other: Point) -> bool:
         new, old = point[self.score], other[self.score]
@@ -72,18 +75,18 @@ def train(job: Job, session: Session, checkpoint: Checkpoint | None = None) -> S
 
     The untrained model is validated as step 0 for the curve's sake, but is never the one kept.
     """
-    checkpoint = checkpoint or Checkpoint(session.folder, job.model, job.optimizers)
+    checkpoint = checkpoint or Checkpoint(session.folder, job.model, job.optimizers, session.team)
     state = checkpoint.restore()
     if state.step:
         log.info("%s: resuming from step %d", session.title, state.step)
     else:
-        state.curve = [{"step": 0, **job.validate()}]
+        state.curve = [{"step": 0, **_validate(job, session)}]
         checkpoint.save(state)
     for point in state.curve:
         session.on_point(point)
 
     saved, note = time.monotonic(), ""
-    with Progress(session.title, job.steps, state.step) as progress:
+    with Progress(session.title, job.steps, state.step, shown=session.team.writes) as progress:
         while state.step < job.steps:
             with seeded(derive_seed(session.seed, "noise", state.step)):
                 metrics = job.step(state.step)
@@ -112,14 +115,20 @@ def train(job: Job, session: Session, checkpoint: Checkpoint | None = None) -> S
     return state
 
 
+def _validate(job: Job, session: Session) -> Point:
+    """The first process decides, so that unlike machines cannot keep different checkpoints."""
+    point = {} if session.team.rank else job.validate()
+    return json.loads(session.team.leaders(json.dumps(point).encode()))
+
+
 def _add_point(job: Job, session: Session, state: State, validating: bool) -> Point:
     """Put the mean training metrics since the last point on the curve."""
     point: Point = {"step": state.step}
     for name in state.window[0]:
-        point[name] = torch.stack([metrics[name] for metrics in state.window]).mean().item()
+        point[name] = torch.stack([metrics[name].cpu() for metrics in state.window]).mean().item()
     state.window = []
     if validating:
-        point |= job.validate()
+        point |= _validate(job, session)
         if not state.best or session.prefers(point, state.best):
             state.best = point
             state.best_weights = {k: v.clone() for k, v in job.model.state_dict().items()}
@@ -131,7 +140,7 @@ def _check_finite(job: Job, session: Session, state: State) -> None:
     """Run before every checkpoint, so that none holds a diverged model."""
     values = [value for metrics in state.window for value in metrics.values()]
     values += job.model.state_dict().values()
-    if not torch.stack([value.isfinite().all() for value in values]).all():
+    if not all(value.isfinite().all() for value in values):
         kept = f" The last good checkpoint stays in {session.folder}." if session.folder else ""
         raise DivergedError(
             f"{session.title}: the loss or a weight is not finite by step {state.step}.{kept}\n"

@@ -12,12 +12,17 @@ class HardwareParams(Params):
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    compile: bool = False
 
 
 class SGDParams(Params):
-    """The rate follows `schedule` from `lr`. The last step is always validated."""
+    """The rate follows `schedule` from `lr`. The last step is always validated.
+
+    A step's gradient is accumulated over `micro_batches` parts of its batch.
+    """
 
     steps: PositiveInt
+    micro_batches: PositiveInt = 1
     validate_every: PositiveInt = 2000
     lr: PositiveFloat = 0.001
     schedule: Literal["constant", "cosine", "one_cycle", "metaoptnet"] = "constant"

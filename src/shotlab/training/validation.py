@@ -23,7 +23,7 @@ class Validation:
     def __init__(self, images: ImageSet, params: ValidationParams, hardware: Hardware) -> None:
         pool = images.sample(params.images_per_class)
         self.source, self.params, self.hardware = images, params, hardware
-        self.images = hardware.tensor(pool.images)
+        self.images = hardware.store(pool.images)
         self.episodes = {
             shot: sample_episodes(
                 pool.rows,
@@ -38,6 +38,9 @@ class Validation:
         """Other episodes of the same images."""
         return Validation(self.source, self.params.changed(changes), self.hardware)
 
+    def of(self, embed: Callable[[Tensor], Tensor], classify: Classify) -> Point:
+        return self.score(self.hardware.in_batches(embed, self.images), classify)
+
     @torch.no_grad()
     def score(self, features: Tensor, classify: Classify, batch: int = 50) -> Point:
         """features: one row for each of `self.images`. Percent, for each shot and over shots."""
@@ -48,7 +51,8 @@ class Validation:
                 support = episodes.support[start : start + batch]
                 query = episodes.query[start : start + batch]
                 labels = self.hardware.tensor(episodes.labels(support))
-                logits = classify(features[support], labels, features[query], episodes.way)
+                fitted, scored = (self.hardware.take(features, rows) for rows in (support, query))
+                logits = classify(fitted, labels, scored, episodes.way)
                 correct.append(logits.argmax(2).cpu().numpy() == episodes.labels(query))
             point[f"{SCORE}_{shot}shot"] = 100 * float(np.concatenate(correct).mean())
         return {SCORE: float(np.mean(list(point.values()))), **point}

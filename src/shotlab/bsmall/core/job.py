@@ -2,7 +2,6 @@
 
 from typing import Protocol
 
-import torch
 from torch import Tensor
 from torch.optim import Adam
 
@@ -12,9 +11,11 @@ from shotlab.bsmall.core.params import Architecture, DropoutParams, MetaParams
 from shotlab.bsmall.core.sparse import SparseModel
 from shotlab.bsmall.core.variational import LOG_SIGMA, make_variational
 from shotlab.hashing import derive_seed
-from shotlab.training.device import Hardware, seeded
+from shotlab.training.device import Hardware
 from shotlab.training.loop import Point
 from shotlab.training.schedules import cosine, step_at
+from shotlab.training.seeding import seeded
+from shotlab.training.team import MicroBatches
 
 
 class Problem(Protocol):
@@ -55,6 +56,9 @@ class MetaJob:
             params.first_order,
             batched=problem.architecture.kind == "mlp",
         )
+        self.batch = MicroBatches(
+            self.model, problem.hardware.team, params.tasks_per_step, params.micro_batches
+        )
         named = list(self.model.named_parameters())
         self.optimizers = [Adam([w for n, w in named if not n.endswith(LOG_SIGMA)], foreach=True)]
         self.rates = [params.lr]
@@ -73,12 +77,16 @@ class MetaJob:
         """Leave the meta-gradient of fresh tasks in the weights. Each node has its own stream."""
         tasks = self.problem.tasks(derive_seed(self.seed, "tasks", node, step))
         kl_weight = self.dropout.weight_at(step / self.steps) if self.dropout else 0.0
-        self.model.train().zero_grad()
+
+        def metrics(part: slice) -> tuple[Tensor, Tensor]:
+            some = Tasks(*(tensor[part] for tensor in tasks))
+            loss, outputs = self.learner.meta_loss(some, kl_weight)
+            outputs, targets = outputs.detach().flatten(0, 1), some.query_targets.flatten(0, 1)
+            return loss, self.learner.criterion(outputs, targets)
+
+        self.model.train()
         with seeded(derive_seed(self.seed, "dropout", node, step)):
-            loss, outputs = self.learner.meta_loss(tasks, kl_weight)
-        loss.backward()
-        with torch.no_grad():
-            fit = self.learner.criterion(outputs.flatten(0, 1), tasks.query_targets.flatten(0, 1))
+            loss, fit = self.batch.backward(self.optimizers, metrics)
         return {"train_loss": fit, "train_objective": loss}
 
     def update(self, step: int) -> None:

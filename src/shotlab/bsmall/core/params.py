@@ -36,6 +36,7 @@ class MetaParams(Params):
     validate_every: PositiveInt
     validation_tasks: PositiveInt = 200
     tasks_per_step: PositiveInt
+    micro_batches: PositiveInt = 1
     lr: PositiveFloat = 0.001
     schedule: Literal["constant", "cosine"] = "constant"
     inner_steps: PositiveInt

@@ -4,8 +4,9 @@ import re
 from os import PathLike
 from pathlib import Path
 
-from shotlab.classifier.models import hub, trained
-from shotlab.classifier.models.encoder import CONFIG, WEIGHTS, Encoder, check_resolution
+from shotlab.backbones.pretrained import hub
+from shotlab.backbones.pretrained.encoder import CONFIG, WEIGHTS, Encoder, check_resolution
+from shotlab.classifier.models import trained
 from shotlab.errors import ShotlabError
 from shotlab.storage import kind_of
 

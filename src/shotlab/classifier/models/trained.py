@@ -7,9 +7,9 @@ import numpy as np
 from safetensors import safe_open
 from torch import Tensor
 
+from shotlab.backbones.pretrained.encoder import WEIGHTS, Encoder
 from shotlab.bsmall.classification import AdaptedLearner
 from shotlab.bsmall.core.sparse import SparseModel
-from shotlab.classifier.models.encoder import WEIGHTS, Encoder
 from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.learner import Learner

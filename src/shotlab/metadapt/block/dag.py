@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shotlab.backbones.resnet12 import activate_and_pool
-from shotlab.metadapt.block.operations import Edge
+from shotlab.metadapt.block.edge import Edge
 from shotlab.metadapt.block.params import EDGES, NODES, BlockParams
 
 # (number of an edge, its input) to that edge's (episodes or 1, operations) mixing weights
@@ -63,7 +63,8 @@ class AdaptiveBlock(nn.Module):
         nodes, used = {0: x}, []
         for number, ((source, target), edge) in enumerate(zip(EDGES, self.edges, strict=True)):
             weights = mixer(number, nodes[source])
-            sparse = self.gumbel and not self.training and not weights.requires_grad
+            # On a GPU, finding the unused operations would wait for the host.
+            sparse = self.gumbel and x.is_cpu and not (self.training or weights.requires_grad)
             output = edge(nodes[source], weights, sparse=sparse)
             nodes[target] = nodes[target] + output if target in nodes else output
             used.append(weights)

@@ -1,21 +1,20 @@
-"""Table 1's operations, and an edge that mixes them."""
-
-from collections.abc import Sequence
+"""Table 1's operations. Each can multiply its output by a `gain` that is not negative."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import ConvNorm
+from shotlab.backbones.resnet12 import ConvNorm, normalised
 
 
-class Widen(nn.Module):
-    """Pad the channels with zeros, for operations that have no weights to change their number."""
+class Skip(nn.Module):
+    """Pads the channels with zeros, having no weights to change their number."""
 
     def __init__(self, extra: int) -> None:
         super().__init__()
         self.extra = extra
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, gain: Tensor | None = None) -> Tensor:
+        x = x if gain is None else x * gain.to(x.dtype)
         return F.pad(x, [0, 0, 0, 0, 0, self.extra]) if self.extra else x
 
 
@@ -26,34 +25,18 @@ class MeanPool(nn.Module):
         return F.avg_pool2d(x.contiguous() if x.is_cuda else x, 3, 1, 1, count_include_pad=False)
 
 
+class PoolNorm(nn.Sequential):
+    def forward(self, x: Tensor, gain: Tensor | None = None) -> Tensor:
+        pool, norm, widen = self
+        assert isinstance(norm, nn.BatchNorm2d)
+        return widen(normalised(norm, pool(x), gain))
+
+
 def operation(name: str, inputs: int, outputs: int) -> nn.Module:
     """Any operation but `zero`, which needs no module."""
     if name.startswith("conv"):
         return ConvNorm(inputs, outputs, int(name[4]), activate=name.endswith("+"))
     if name == "skip":
-        return Widen(outputs - inputs)
+        return Skip(outputs - inputs)
     pool = nn.MaxPool2d(3, 1, 1) if name == "max3" else MeanPool()
-    return nn.Sequential(pool, nn.BatchNorm2d(inputs), Widen(outputs - inputs))
-
-
-class Edge(nn.Module):
-    def __init__(self, names: Sequence[str], inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.names, self.inputs, self.outputs = list(names), inputs, outputs
-        self.operations = nn.ModuleDict(
-            {name: operation(name, inputs, outputs) for name in names if name != "zero"}
-        )
-
-    def forward(self, x: Tensor, weights: Tensor, *, sparse: bool = False) -> Tensor:
-        """Mix the edge's operations (Eq. 1).
-
-        x: (episodes, images, channels, height, width). weights: (episodes or 1, operations).
-        With `sparse`, operations that no episode uses are not computed.
-        """
-        images = x.flatten(0, 1)
-        mixed = x.new_zeros(())
-        for name, weight in zip(self.names, weights.to(x.dtype).T, strict=True):
-            if name != "zero" and (not sparse or weight.any()):
-                output = self.operations[name](images).unflatten(0, x.shape[:2])
-                mixed = mixed.addcmul(weight.view(-1, 1, 1, 1, 1), output)
-        return mixed.expand(*x.shape[:2], self.outputs, *x.shape[3:])
+    return PoolNorm(pool, nn.BatchNorm2d(inputs), Skip(outputs - inputs))

@@ -20,7 +20,9 @@ def adaptation_summary(job: ControllerJob) -> dict[str, Any]:
     episodes = job.validation.episodes[shot]
     rows = episodes.support[:TASKS]
     labels = job.features.hardware.tensor(episodes.labels(rows))
-    _, adapted = network.adapt(job.features.val[rows], labels, episodes.way)
+    _, adapted = network.adapt(
+        job.features.hardware.take(job.features.val, rows), labels, episodes.way
+    )
     searched = network.block.mixing_weights(network.block.alpha)
     return {
         "shot": shot,

@@ -1,5 +1,7 @@
 """Training the controllers on all training images, with everything else frozen."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -9,46 +11,59 @@ from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.search.features import StemFeatures
 from shotlab.metadapt.search.network import SearchedNetwork
-from shotlab.training.device import seeded
 from shotlab.training.loop import Point
-from shotlab.training.schedules import descend, rate, sgd
+from shotlab.training.schedules import rate, sgd, step_at
+from shotlab.training.seeding import seeded
+from shotlab.training.team import MicroBatches
 
 
 class ControllerJob:
-    """Every step trains each shot's set on its own episodes. The sets share no weights."""
+    """Every step has episodes of each shot. `build` makes the network, given its parameters."""
 
     def __init__(
-        self, features: StemFeatures, searched: SearchedNetwork, params: ControllerParams, seed: int
+        self,
+        features: StemFeatures,
+        searched: SearchedNetwork,
+        params: ControllerParams,
+        seed: int,
+        build: Callable[..., ControlledNetwork] = ControlledNetwork,
     ) -> None:
         self.features, self.params, self.seed = features, params, seed
         self.steps, self.validate_every = params.steps, params.validate_every
         with seeded(derive_seed(seed, "controllers")):
-            self.network = ControlledNetwork(searched.pretrain, searched.search, params)
+            self.network = build(searched.pretrain, searched.search, params, searched.hub)
         self.network.load_state_dict(self.network.state_dict() | searched.state_dict())
         self.model = features.hardware.place(self.network).eval().controllers
         self.optimizers = [sgd(self.model.parameters(), params)]
+        self.batch = MicroBatches(
+            self.model, features.hardware.team, params.episodes_per_step, params.micro_batches
+        )
         self.validation = features.validation.changed(
             way=params.way, shots=params.shots, episodes=params.validation_episodes
         )
 
     def step(self, step: int) -> dict[str, Tensor]:
+        def metrics(part: slice) -> tuple[Tensor, Tensor, Tensor]:
+            by_shot = [self._loss(shot, step, part) for shot in self.params.shots]
+            losses, accuracies = map(torch.stack, zip(*by_shot, strict=True))
+            return losses.sum(), losses.mean(), accuracies.mean()
+
         self.model.train()
-        by_shot = [self._loss(shot, step) for shot in self.params.shots]
-        losses, accuracies = map(torch.stack, zip(*by_shot, strict=True))
-        descend(self.optimizers[0], losses.sum(), rate(self.params, step))
-        return {"train_loss": losses.mean(), "train_accuracy": accuracies.mean()}
+        _, loss, accuracy = self.batch.backward(self.optimizers, metrics)
+        step_at(self.optimizers[0], rate(self.params, step))
+        return {"train_loss": loss, "train_accuracy": accuracy}
 
     def validate(self) -> Point:
         self.model.eval()
         return self.validation.score(self.features.val, self.network.classify, batch=2)
 
-    def _loss(self, shot: int, step: int) -> tuple[Tensor, Tensor]:
+    def _loss(self, shot: int, step: int, part: slice) -> tuple[Tensor, Tensor]:
         tasks = self.features.tasks(
             self.features.classes,
             self.params.shape(shot),
             self.params.episodes_per_step,
             derive_seed(self.seed, "controllers", shot, step),
-        )
+        )[part]
         with self.features.hardware.autocast():
             logits = self.network.classify(
                 tasks.support, tasks.support_labels, tasks.query, tasks.way

@@ -1,9 +1,13 @@
 """One controller an edge, and the network that has a set of them for each shot."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
+from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.errors import ShotlabError
 from shotlab.metadapt.block.dag import AdaptiveBlock
 from shotlab.metadapt.controllers.params import ControllerParams
@@ -15,7 +19,7 @@ from shotlab.pretraining.params import PretrainParams
 class Controller(nn.Module):
     """The last layer starts at zero, so training starts from the searched model."""
 
-    def __init__(self, channels: int, images: int, bottleneck: int, operations: int) -> None:
+    def __init__(self, channels: int, operations: int, images: int, bottleneck: int) -> None:
         super().__init__()
         self.each = nn.Linear(channels, bottleneck)
         self.joint = nn.Linear(images * bottleneck, operations)
@@ -28,23 +32,23 @@ class Controller(nn.Module):
 
 
 class Controllers(nn.Module):
-    """The controllers of all edges, for supports of `images` images sorted by class."""
+    """One controller for each edge, from `make(channels, operations)`."""
 
-    def __init__(self, block: AdaptiveBlock, images: int, bottleneck: int) -> None:
+    def __init__(self, block: AdaptiveBlock, make: Callable[[int, int], nn.Module]) -> None:
         super().__init__()
-        self.edges = nn.ModuleList(
-            Controller(edge.inputs, images, bottleneck, len(block.names))  # type: ignore[arg-type]
-            for edge in block.edges
-        )
+        self.edges = nn.ModuleList(make(edge.inputs, len(block.names)) for edge in block.edges)  # type: ignore[arg-type]
 
-    def forward(self, block: AdaptiveBlock, support: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, block: AdaptiveBlock, support: Tensor, *task: object
+    ) -> tuple[Tensor, Tensor]:
         """Pass the support through the block, each edge with α = α̂ + Δα (Eq. 3).
 
-        Returns the block's output, and the (episodes, edges, operations) weights for the queries.
+        Each controller gets its edge's input, and `task`. Returns the block's output, and the
+        (episodes, edges, operations) weights for the queries.
         """
 
         def mixer(edge: int, x: Tensor) -> Tensor:
-            alpha = block.alpha[edge] + self.edges[edge](x)
+            alpha = block.alpha[edge] + self.edges[edge](x, *task)
             return block.mixing_weights(alpha, sample=self.training)
 
         return block.through_graph(support, mixer)
@@ -54,27 +58,36 @@ class ControlledNetwork(SearchedNetwork):
     block: AdaptiveBlock
 
     def __init__(
-        self, pretrain: PretrainParams, search: SearchParams, control: ControllerParams
+        self,
+        pretrain: PretrainParams,
+        search: SearchParams,
+        control: ControllerParams,
+        hub: HubStem | None = None,
     ) -> None:
-        super().__init__(pretrain, search)
+        super().__init__(pretrain, search, hub)
         self.control = control
         self.requires_grad_(False)
-        self.controllers = nn.ModuleDict(
-            {
-                str(shot): Controllers(self.block, control.way * shot, control.bottleneck)
-                for shot in control.shots
-            }
-        )
+        self.controllers = self.new_controllers()
+
+    def new_controllers(self) -> nn.Module:
+        """A set for each shot, which takes the support sorted by class."""
+        control = self.control
+        makers = {
+            str(shot): partial(Controller, images=control.way * shot, bottleneck=control.bottleneck)
+            for shot in control.shots
+        }
+        return nn.ModuleDict({shot: Controllers(self.block, make) for shot, make in makers.items()})
 
     def configuration(self) -> dict[str, Any]:
         return super().configuration() | {"controllers": self.control.model_dump()}
 
     @classmethod
-    def configured(cls, configuration: dict[str, Any]) -> Self:
+    def configured(cls, configuration: dict[str, Any], hub: HubStem | None) -> Self:
         return cls(
             PretrainParams.model_validate(configuration["pretrain"]),
             SearchParams.model_validate(configuration["search"]),
             ControllerParams.model_validate(configuration["controllers"]),
+            hub,
         )
 
     def adapt(self, support: Tensor, labels: Tensor, way: int) -> tuple[Tensor, Tensor]:
@@ -84,19 +97,21 @@ class ControlledNetwork(SearchedNetwork):
         """
         shot = support.shape[1] // way
         in_order, order = labels.sort(stable=True)
-        expected = labels.new_tensor(range(way)).repeat_interleave(shot)
+        expected = torch.arange(way * shot, device=labels.device) // max(shot, 1)
         if (
             way != self.control.way
             or shot not in self.control.shots
-            or not in_order.equal(expected.expand(len(labels), -1))
+            or (labels.is_cpu and not in_order.equal(expected.expand(len(labels), -1)))
         ):
             raise ShotlabError(
                 f"These controllers take {self.control.way} classes with an equal number of images "
                 f"each, one of {self.control.shots}.\nTrain others with controllers.way and "
                 "controllers.shots in params.yaml, or use a method without controllers."
             )
-        each = labels.new_tensor(range(len(labels)))[:, None]
-        features, weights = self.controllers[str(shot)](self.block, support[each, order])
+        each = torch.arange(len(labels), device=labels.device)[:, None]
+        features, weights = self.controllers.get_submodule(str(shot))(
+            self.block, support[each, order]
+        )
         return features[each, order.argsort()], weights
 
     def classify(self, support: Tensor, labels: Tensor, query: Tensor, way: int) -> Tensor:

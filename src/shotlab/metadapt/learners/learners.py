@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from shotlab.data.augment import mirrored
-from shotlab.evaluation.learner import Learner, Scorer, Support
+from shotlab.evaluation.learner import Learner, Support
+from shotlab.heads.shapes import Scorer
 from shotlab.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.learners.fitting import finetuned, oracle_weights
@@ -22,7 +22,7 @@ class FixedLearner(Learner):
         return self.network.block(stem_features)
 
     def fit(self, support: Support) -> Scorer:
-        return lambda query: self.network.head(support.features, support.labels, query, support.way)
+        return self.network.head.fit(support.features, support.labels, support.way)
 
 
 class AdaptiveLearner(Learner):
@@ -37,9 +37,10 @@ class AdaptiveLearner(Learner):
     ) -> None:
         assert isinstance(network.block, AdaptiveBlock)
         self.network, self.stem, self.block = network.eval(), network.stem, network.block
+        self.block.requires_grad_(False)
         self.params, self.finetune, self.oracle = params, finetune, oracle
         self.extra_images = oracle.extra_images if params.alpha == "oracle" else 0
-        self.batch = 1 if params.finetune else 2
+        self.mirrors, self.batch = params.flip or params.finetune, 1 if params.finetune else 2
 
     def fit(self, support: Support) -> Scorer:
         episodes = len(support.labels)
@@ -50,23 +51,33 @@ class AdaptiveLearner(Learner):
             )
 
         block, head, labels = self.block, self.network.head, support.labels
-        weights, inputs = self.mixing_weights(support), support.features
-        if self.params.flip or self.params.finetune:
-            flipped = self.stem(mirrored(support.images).flatten(0, 1)).unflatten(0, labels.shape)
+        features, weights = self.adapted(support)
+        if self.mirrors:
+            assert support.mirrored is not None
             if self.params.finetune:
-                block = finetuned(block, head, support, flipped, weights, self.finetune)
+                block = finetuned(block, head, support, support.mirrored, weights, self.finetune)
+                features = None
             if self.params.flip:
-                inputs, labels = joined(inputs, flipped), labels.repeat(1, 2)
-        features = block(inputs, weights)
-        return lambda query: head(features, labels, block(query, weights), support.way)
+                labels = labels.repeat(1, 2)
+                if features is None:
+                    features = block(joined(support.features, support.mirrored), weights)
+                else:
+                    features = joined(features, block(support.mirrored, weights))
+        if features is None:
+            features = block(support.features, weights)
+        score = head.fit(features, labels, support.way)
+        return lambda query: score(block(query, weights))
 
-    def mixing_weights(self, support: Support) -> Tensor:
-        """(episodes or 1, edges, operations). The controllers see the support unflipped."""
+    def adapted(self, support: Support) -> tuple[Tensor | None, Tensor]:
+        """The (episodes or 1, edges, operations) mixing weights, after the block's output for the
+        support if that came on the way. The controllers see the support unflipped.
+        """
         if self.params.alpha == "fixed":
-            return self.block.mixing_weights(self.block.alpha.detach()[None])
+            return None, self.block.mixing_weights(self.block.alpha.detach()[None])
         if self.params.alpha == "oracle":
-            return oracle_weights(self.block, self.network.head, support, self.oracle)
+            return None, oracle_weights(self.block, self.network.head, support, self.oracle)
         task = support.other if self.params.alpha == "shuffled" else support
         assert task is not None
         assert isinstance(self.network, ControlledNetwork)
-        return self.network.adapt(task.features, task.labels, task.way)[1].detach()
+        features, weights = self.network.adapt(task.features, task.labels, task.way)
+        return features if task is support else None, weights.detach()

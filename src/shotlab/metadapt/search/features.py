@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from shotlab.data.augment import augment
@@ -16,7 +17,7 @@ from shotlab.hashing import derive_seed
 from shotlab.pretraining.network import Network
 from shotlab.progress import Progress
 from shotlab.storage import atomic
-from shotlab.training.device import BATCH, in_batches
+from shotlab.training.device import BATCH
 from shotlab.training.validation import Validation
 
 
@@ -30,6 +31,11 @@ class Tasks:
     query_labels: Tensor
     way: int
 
+    def __getitem__(self, part: slice) -> "Tasks":
+        parts = (self.support, self.support_labels, self.query, self.query_labels)
+        support, support_labels, query, query_labels = (tensor[part] for tensor in parts)
+        return Tasks(support, support_labels, query, query_labels, self.way)
+
 
 class StemFeatures:
     """`views` augmented views of each training image, and the plain validation images.
@@ -42,10 +48,11 @@ class StemFeatures:
     ) -> None:
         self.hardware, self.validation, self.classes = validation.hardware, validation, train.rows
         self.pretrained = self.hardware.place(pretrained).eval()
-        self.val = in_batches(pretrained.stem, validation.images)
-        if not cache.exists():
-            self._write(train.images, views, cache)
-        self.train = np.load(cache, mmap_mode="r")
+        self.val = self.hardware.in_batches(pretrained.stem, validation.images)
+        with FileLock(cache.with_suffix(".lock")):
+            if not cache.exists():
+                self._write(train.images, views, cache)
+        self.train = self.hardware.store(np.load(cache, mmap_mode="r"))
 
     def tasks(
         self, classes: Sequence[np.ndarray], shape: EpisodeShape, count: int, seed: int
@@ -55,9 +62,11 @@ class StemFeatures:
         generator = np.random.default_rng(derive_seed(seed, "views"))
 
         def features_and_labels(rows: np.ndarray) -> tuple[Tensor, Tensor]:
-            stored = self.train[generator.integers(len(self.train), size=rows.shape), rows]
-            features = self.hardware.tensor(stored).float().movedim(-1, 2)
-            return features, self.hardware.tensor(episodes.labels(rows))
+            views = generator.integers(len(self.train), size=rows.shape)
+            stored = self.hardware.take(
+                self.train.flatten(0, 1), views * self.train.shape[1] + rows
+            )
+            return stored.float().movedim(-1, 2), self.hardware.tensor(episodes.labels(rows))
 
         return Tasks(
             *features_and_labels(episodes.support), *features_and_labels(episodes.query), shape.way
@@ -77,7 +86,7 @@ class StemFeatures:
             np.lib.format.write_array_header_1_0(file, header)
             for view in range(views):
                 for start in range(0, len(images), BATCH):
-                    batch = self.hardware.tensor(images[start : start + BATCH])
+                    batch = self.hardware.tensor(images[start : start + BATCH].copy())
                     batch = augment(batch, self.pretrained.pretrain.augment, generator)
                     features = self.pretrained.stem(batch).movedim(1, -1)
                     file.write(features.half().cpu().numpy().tobytes())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.optim import Adam, Optimizer
@@ -11,13 +12,14 @@ from shotlab.data.episodes import halves
 from shotlab.hashing import derive_seed
 from shotlab.heads.head import Head, loss_and_accuracy
 from shotlab.metadapt.block.dag import AdaptiveBlock, joined
-from shotlab.metadapt.search.bilevel import Loss, first_order, second_order
+from shotlab.metadapt.search.bilevel import Gradient, first_order, second_order
 from shotlab.metadapt.search.features import StemFeatures, Tasks
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.metadapt.search.params import SearchParams
-from shotlab.training.device import in_batches, seeded
 from shotlab.training.loop import Point
-from shotlab.training.schedules import cosine, descend, rate, sgd, step_at
+from shotlab.training.schedules import cosine, rate, sgd, step_at
+from shotlab.training.seeding import seeded
+from shotlab.training.team import MicroBatches
 
 ALPHA = "block.alpha"
 
@@ -41,17 +43,23 @@ class Top(nn.Module):
         """w: every parameter but α."""
         return {name: value for name, value in self.named_parameters() if name != ALPHA}
 
-    def pure_loss(self, tasks: Tasks, seed: int) -> Loss:
-        """The loss as a function of w and α, with fixed noise and throwaway batch statistics."""
-        names = list(self.weights())
+    def pure_loss(self, tasks: Tasks, w: Sequence[Tensor], alpha: Tensor) -> Tensor:
+        """The loss at other weights, with throwaway batch statistics."""
+        state = {name: value.clone() for name, value in self.named_buffers()}
+        state |= dict(zip(self.weights(), w, strict=True)) | {ALPHA: alpha}
+        return functional_call(self, state, (tasks,), tie_weights=False)[0]
 
-        def loss(w: Sequence[Tensor], alpha: Tensor) -> Tensor:
-            state = {name: value.clone() for name, value in self.named_buffers()}
-            state |= dict(zip(names, w, strict=True)) | {ALPHA: alpha}
+    def gradient(self, tasks: Tasks, batch: MicroBatches, seed: int) -> Gradient:
+        """That of the pure loss, with the same noise at every call."""
+
+        def at(w: Sequence[Tensor], alpha: Tensor) -> list[Tensor]:
+            wanted = [value for value in (alpha, *w) if value.requires_grad]
             with seeded(seed):
-                return functional_call(self, state, (tasks,))[0]
+                return batch.mean(
+                    lambda part: torch.autograd.grad(self.pure_loss(tasks[part], w, alpha), wanted)
+                )
 
-        return loss
+        return at
 
 
 class SearchJob:
@@ -63,9 +71,14 @@ class SearchJob:
         self.features, self.params, self.seed = features, params, seed
         self.steps, self.validate_every = params.steps, params.validate_every
         with seeded(derive_seed(seed, "search")):
-            self.network = SearchedNetwork(features.pretrained.pretrain, params)
+            self.network = SearchedNetwork(
+                features.pretrained.pretrain, params, features.pretrained.hub
+            )
         features.hardware.place(self.network).start_from(features.pretrained, alpha)
         self.model = Top(self.network.block, self.network.head)
+        self.batch = MicroBatches(
+            self.model, features.hardware.team, params.episodes_per_step, params.micro_batches
+        )
 
         self.w_optimizer = sgd(self.model.weights().values(), params)
         self.optimizers: list[Optimizer] = [self.w_optimizer]
@@ -91,25 +104,28 @@ class SearchJob:
         if params.alpha_update != "none":
             self.alpha.grad = self.alpha_gradient(w_tasks, step)
             step_at(self.alpha_optimizer, cosine(params.alpha_lr, params.alpha_lr_end, done))
-        with self.features.hardware.autocast():
-            loss, accuracy = self.model(w_tasks)
-        descend(self.w_optimizer, loss, rate(params, step))  # Eq. 4
+        metrics = self.features.hardware.autocast()(lambda part: self.model(w_tasks[part]))
+        loss, accuracy = self.batch.backward([self.w_optimizer], metrics)
+        step_at(self.w_optimizer, rate(params, step))  # Eq. 4
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def alpha_gradient(self, w_tasks: Tasks, step: int) -> Tensor:
         """Always in float32: bfloat16 would round the finite difference away."""
-        alpha_tasks = self._tasks(self.alpha_fold, "alpha", step)
-        alpha_loss = self.model.pure_loss(alpha_tasks, derive_seed(self.seed, "alpha noise", step))
+
+        def gradient(tasks: Tasks, name: str) -> Gradient:
+            return self.model.gradient(tasks, self.batch, derive_seed(self.seed, name, step))
+
+        of_alpha_loss = gradient(self._tasks(self.alpha_fold, "alpha", step), "alpha noise")
+        rough = self.features.hardware.tf32
         if self.params.alpha_update == "first_order":
-            return first_order(alpha_loss, list(self.model.weights().values()), self.alpha)
-        w_loss = self.model.pure_loss(w_tasks, derive_seed(self.seed, "w noise", step))
-        return second_order(
-            w_loss, alpha_loss, self.w_optimizer, self.alpha, rate(self.params, step)
-        )
+            with rough():
+                return first_order(of_alpha_loss, list(self.model.weights().values()), self.alpha)
+        of_w_loss, lr = gradient(w_tasks, "w noise"), rate(self.params, step)
+        return second_order(of_w_loss, of_alpha_loss, self.w_optimizer, self.alpha, lr, rough=rough)
 
     def validate(self) -> Point:
         self.model.eval()
-        features = in_batches(self.model.block, self.features.val)
+        features = self.features.hardware.in_batches(self.model.block, self.features.val)
         return self.features.validation.score(features, self.model.head)
 
     def _tasks(self, fold: Sequence[np.ndarray], name: str, step: int) -> Tasks:

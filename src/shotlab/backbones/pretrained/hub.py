@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shotlab.classifier.models.encoder import (
+from shotlab.backbones.pretrained.encoder import (
     CONFIG,
     PREPROCESSOR,
     WEIGHTS,
@@ -38,20 +39,18 @@ def download(name: str) -> Path:
             f"{name} is no file here, is not in the cache, and could not be downloaded "
             f"({type(error).__name__}).\nCheck the name; the model needs a {WEIGHTS}. With no "
             f"network, run `hf download {name} --local-dir FOLDER` on another machine, copy the "
-            "folder here, and give it as --model FOLDER."
+            "folder here, and give it as --model FOLDER, or in place of the name."
         ) from None
     return folder
 
 
-def pretrained(name: str, folder: Path, resolution: int | None) -> Encoder:
+def pretrained(name: str, folder: Path, resolution: int | None) -> "HubEncoder":
     """Only settings and safetensors are read. No code that comes with a model is run."""
     try:
         files = {file: folder / file for file in _needed(folder)}
         kind = TransformersEncoder if PREPROCESSOR in files else TimmEncoder
         encoder = kind(name, files, resolution).eval().requires_grad_(False)
-        side = encoder.resolution
-        probe = torch.linspace(0, 255, side * side * 3).view(1, side, side, 3)
-        if not torch.allclose(encoder(probe), encoder(probe), atol=1e-4):
+        if not torch.allclose(encoder(encoder.probe()), encoder(encoder.probe()), atol=1e-4):
             raise ValueError("its features change from one pass to the next")
     except ShotlabError:
         raise
@@ -77,6 +76,14 @@ class HubEncoder(Encoder):
     def normalised(self, images: Tensor) -> Tensor:
         return (images.permute(0, 3, 1, 2) - self.mean) / self.spread
 
+    def probe(self) -> Tensor:
+        side = self.resolution
+        return torch.linspace(0, 255, side * side * 3).view(1, side, side, 3)
+
+    def features_and_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """What `forward` gives, and the last (images, channels, height, width) maps before it."""
+        raise NotImplementedError
+
 
 class TimmEncoder(HubEncoder):
     def __init__(self, name: str, files: Mapping[str, Path], resolution: int | None) -> None:
@@ -95,6 +102,12 @@ class TimmEncoder(HubEncoder):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(self.normalised(images))
+
+    def features_and_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        network: Any = self.network
+        last = network.forward_features(self.normalised(images))
+        channels_last = last.ndim == 4 and last.shape[1] != network.num_features
+        return network.forward_head(last), _maps(last.movedim(-1, 1) if channels_last else last)
 
 
 class TransformersEncoder(HubEncoder):
@@ -117,11 +130,28 @@ class TransformersEncoder(HubEncoder):
             self.expect([0.0], [1.0])
 
     def forward(self, images: Tensor) -> Tensor:
-        outputs = self.network(pixel_values=self.normalised(images), **self.options)
+        return self._features(self._outputs(images))
+
+    def features_and_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self._outputs(images)
+        return self._features(outputs), _maps(outputs.last_hidden_state)
+
+    def _outputs(self, images: Tensor) -> Any:
+        return self.network(pixel_values=self.normalised(images), **self.options)
+
+    def _features(self, outputs: Any) -> Tensor:
         if self.pools and outputs.get("pooler_output") is not None:
             return outputs.pooler_output.flatten(1)
         last = outputs.last_hidden_state
         return last[:, 0] if last.ndim == 3 else last.mean((2, 3))
+
+
+def _maps(last: Tensor) -> Tensor:
+    """Tokens become a square of patches, less the class and register tokens that come first."""
+    if last.ndim == 4:
+        return last
+    side = math.isqrt(last.shape[1])
+    return last[:, -side * side :].mT.unflatten(2, (side, side))
 
 
 def _from_pretrained(folder: Path) -> tuple[Any, list[str]]:

@@ -1,6 +1,8 @@
-"""What every frozen model is to a classifier."""
+"""What every frozen model is to a classifier, and to the block on top of it."""
 
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ RESOLUTIONS = range(16, 1121)
 class Encoder(nn.Module):
     """Maps (images, resolution, resolution, RGB), from 0 to 255, to (images, features).
 
-    `files` holds the bytes that it was built from. A classifier stores those unchanged, since
+    `files` holds the bytes that it was built from. Those are stored unchanged, since
     the names inside a state dict vary between releases of the libraries that build models.
     """
 
@@ -24,6 +26,19 @@ class Encoder(nn.Module):
         super().__init__()
         self.name, self.resolution = name, resolution
         self.files = {file: np.fromfile(path, np.uint8) for file, path in files.items()}
+
+    def packed(self) -> dict[str, np.ndarray]:
+        return {f"encoder/{name}": content for name, content in self.files.items()}
+
+
+@contextmanager
+def unpacked(arrays: dict[str, np.ndarray]) -> Iterator[Path | None]:
+    """Move what `Encoder.packed` gave out of `arrays`, into a folder. None if there is nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        names = [name for name in FILES if f"encoder/{name}" in arrays]
+        for name in names:
+            arrays.pop(f"encoder/{name}").tofile(Path(folder, name))
+        yield Path(folder) if names else None
 
 
 def check_resolution(resolution: int | None) -> None:
