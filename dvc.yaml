@@ -1,9 +1,31 @@
 # The pipeline. shotlab's docs/pipeline.md describes each stage.
-# Matrix axes: p is the profile, d the data set, s the training seed, m the method,
-# and n the sensor network.
+# Matrix axes: p is the profile, d the data set, s the training seed, m the method or
+# plug-in, and n the sensor network.
 # A stage lists the code that decides its result, and leaves out what only logs or stores it.
 
+# Sections that params.yaml may leave out.
+vars:
+  - own_data: {}
+    plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
+
 stages:
+  import_images:
+    foreach: ${own_data}
+    do:
+      cmd: PYTHONPATH=src python -m shotlab.launch stages/import_images.py ${key}
+      deps:
+        - stages/import_images.py
+        - src/shotlab/data/arrays.py
+        - src/shotlab/data/imageset.py
+        - src/shotlab/sources/folders.py
+        - src/shotlab/classifier/inputs
+        - src/shotlab/classifier/fitting/duplicates.py
+        - src/shotlab/pipeline/own_data/images.py
+        - ${item.images}
+      params: ["own_data.${key}", "data.${key}.size"]
+      outs:
+        - imported/${profile}-${key}
+
   download:
     matrix: {p: ["${profile}"], d: "${datasets}"}
     cmd: PYTHONPATH=src python -m shotlab.launch stages/download.py ${item.d}
@@ -13,6 +35,7 @@ stages:
       - src/shotlab/sources
       - src/shotlab/data/arrays.py
       - src/shotlab/data/imageset.py
+      - imported
     params:
       - data.${item.d}.size
     outs:
@@ -264,6 +287,10 @@ stages:
       - src/shotlab/metadapt
       - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/protocol.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/plugins/controllers.py
+      - src/shotlab/plugins/loading.py
+      - src/shotlab/plugins/networks.py
       - src/shotlab/pipeline/scoring.py
       - artifacts/${item.p}/${item.d}/data
       - artifacts/${item.p}/${item.d}/seed-${item.s}
@@ -274,6 +301,235 @@ stages:
     metrics:
       - artifacts/${item.p}/${item.d}/evaluate-${item.s}/metrics.json
 
+  # Each kind of plug-in has its own stages, since each depends on other things.
+  backbone_code: &plugin_code
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.backbones}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/plugin_code.py ${item.m}
+    deps:
+      - stages/plugin_code.py
+      - src/shotlab/hashing.py
+      - src/shotlab/plugins
+      - plugins
+    params: ["plugins.backbones.${item.m}.use"]
+    outs:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+
+  head_code:
+    <<: *plugin_code
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.heads}"}
+    params: ["plugins.heads.${item.m}.use"]
+
+  controller_code:
+    <<: *plugin_code
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.controllers}"}
+    params: ["plugins.controllers.${item.m}.use"]
+
+  method_code:
+    <<: *plugin_code
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.methods}"}
+    params: ["plugins.methods.${item.m}.use"]
+
+  head_tune: &plugin_tune
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.heads}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/tune_plugin.py ${item.d} --plugin ${item.m}
+    deps:
+      - stages/tune_plugin.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/pretraining/job.py
+      - src/shotlab/plugins/networks.py
+      - src/shotlab/pipeline/plugins/recipes.py
+      - src/shotlab/pipeline/plugins/networks.py
+      - src/shotlab/pipeline/tuning
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/pretrain/model.safetensors
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+    params: [hardware, validation, search, tune, "plugins.heads.${item.m}"]
+    outs:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/tune/winner.json
+      - results/${item.p}/plugins/${item.m}/${item.d}/tune.json: {cache: false}
+
+  method_tune:
+    <<: *plugin_tune
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.methods}"}
+    params: [hardware, validation, search, tune, "plugins.methods.${item.m}"]
+
+  controller_tune:
+    <<: *plugin_tune
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], m: "${plugins.controllers}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/tune_plugin_controller.py ${item.d} --plugin ${item.m}
+    deps:
+      - stages/tune_plugin_controller.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/metadapt/controllers
+      - src/shotlab/plugins/controllers.py
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/pipeline/plugins/recipes.py
+      - src/shotlab/pipeline/plugins/controllers.py
+      - src/shotlab/pipeline/tuning
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${seeds[0]}/search/model.safetensors
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+    params: [hardware, validation, features, controllers, tune_controllers, "plugins.controllers.${item.m}"]
+
+  backbone_train: &plugin_train
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.backbones}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/train_plugin.py ${item.d} ${item.s} ${item.m}
+    deps:
+      - stages/train_plugin.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/pretraining/job.py
+      - src/shotlab/plugins/networks.py
+      - src/shotlab/pipeline/plugins/recipes.py
+      - src/shotlab/pipeline/plugins/networks.py
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+    params: [hardware, validation, pretrain, "data.${item.d}", "plugins.backbones.${item.m}"]
+    outs:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/train/model.safetensors
+      - results/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/train.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/train/metrics.json
+    plots:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/train/curves.csv: *curve
+
+  head_train: &head_train
+    <<: *plugin_train
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.heads}"}
+    deps:
+      - stages/train_plugin.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/pretraining/job.py
+      - src/shotlab/plugins/networks.py
+      - src/shotlab/pipeline/plugins/recipes.py
+      - src/shotlab/pipeline/plugins/networks.py
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/tune/winner.json
+    params: [hardware, validation, search, "plugins.heads.${item.m}"]
+
+  method_train:
+    <<: *head_train
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.methods}"}
+    params: [hardware, validation, search, "plugins.methods.${item.m}"]
+
+  controller_train:
+    <<: *plugin_train
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.controllers}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/train_plugin_controller.py ${item.d} ${item.s} ${item.m}
+    deps:
+      - stages/train_plugin_controller.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/metadapt/block
+      - src/shotlab/metadapt/search
+      - src/shotlab/metadapt/controllers
+      - src/shotlab/plugins/controllers.py
+      - src/shotlab/pipeline/on_stem.py
+      - src/shotlab/pipeline/plugins/recipes.py
+      - src/shotlab/pipeline/plugins/controllers.py
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/${item.p}/${item.d}/seed-${item.s}/search/model.safetensors
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/code.txt
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/tune/winner.json
+    params: [hardware, validation, features, controllers, "plugins.controllers.${item.m}"]
+
+  backbone_evaluate: &plugin_evaluate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.backbones}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/evaluate.py ${item.d} ${item.s} ${item.m}
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/plugins/building.py
+      - src/shotlab/metadapt
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/evaluation/protocol.py
+      - src/shotlab/plugins/controllers.py
+      - src/shotlab/plugins/loading.py
+      - src/shotlab/plugins/networks.py
+      - src/shotlab/pipeline/scoring.py
+      - artifacts/${item.p}/${item.d}/data
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/train/model.safetensors
+    params: [hardware, evaluate]
+    outs:
+      - results/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/plugins/${item.m}/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/plugins/${item.m}/${item.d}/evaluate-${item.s}/metrics.json
+
+  head_evaluate:
+    <<: *plugin_evaluate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.heads}"}
+
+  controller_evaluate:
+    <<: *plugin_evaluate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.controllers}"}
+
+  method_evaluate:
+    <<: *plugin_evaluate
+    matrix: {p: ["${profile}"], d: ["${datasets[0]}"], s: "${seeds}", m: "${plugins.methods}"}
+
   bsmall_download:
     matrix: {p: ["${profile}"], d: "${bsmall.datasets}"}
     cmd: PYTHONPATH=src python -m shotlab.launch stages/download.py ${item.d} --branch bsmall
@@ -283,6 +539,7 @@ stages:
       - src/shotlab/sources
       - src/shotlab/data/arrays.py
       - src/shotlab/data/imageset.py
+      - imported
     params:
       - data.${item.d}.size
     outs:

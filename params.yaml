@@ -10,6 +10,13 @@ methods:
   ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
   ablate_with_controllers: [s_metadapt]
 
+plugins:
+  controllers:
+    set_controllers: {use: shotlab.plugins.set_controller.SetController}
+
+parallel:
+  processes: 1
+
 hardware:
   device: auto
   precision: auto

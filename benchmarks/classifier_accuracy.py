@@ -14,11 +14,11 @@ import torch
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
+from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.estimator import DEFAULT_MODEL
 from shotlab.classifier.fitting.measurement import measure
 from shotlab.classifier.inputs.batches import batches
 from shotlab.classifier.inputs.examples import Examples
-from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.training import Fit
 from shotlab.evaluation.statistics import estimate

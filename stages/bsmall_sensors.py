@@ -5,7 +5,8 @@ import shutil
 from shotlab.bsmall.sensors.network import run_network
 from shotlab.bsmall.sinusoids import Sinusoids
 from shotlab.pipeline.bsmall.training import meta_training
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 from shotlab.storage import atomic
 from shotlab.training.device import Hardware
 

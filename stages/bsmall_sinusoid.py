@@ -2,7 +2,8 @@
 
 from shotlab.bsmall.sinusoids import Sinusoids
 from shotlab.pipeline.bsmall.training import float32_hardware, meta_training
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 
 
 def main(stage: Stage) -> None:
@@ -14,4 +15,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "training")

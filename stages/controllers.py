@@ -5,16 +5,15 @@ from shotlab.metadapt.controllers.job import ControllerJob
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.on_stem import StemStage
 from shotlab.pipeline.params import controllers_of
-from shotlab.pipeline.stage import Stage, run_stage
-from shotlab.storage import read_json
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 
 
 def main(stage: Stage) -> None:
     training = StemStage(stage)
     name = controllers_of(stage.method)
     source = stage.layout.model(stage.method or "search", training.seed)
-    tuned = read_json(stage.layout.winner("tune_controllers"), "winner")["values"]
-    params = stage.project.controllers.changed(tuned)
+    params = stage.project.controllers.changed(training.tuned("tune_controllers"))
     with training.working(name, {"controllers": params.model_dump()}, [source]) as work:
         job = ControllerJob(training.features, SearchedNetwork.load(source), params, training.seed)
         training.train(name, job, work)
@@ -22,4 +21,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "training")

@@ -1,7 +1,8 @@
 """Score MAML and B-SMALL on one data set, episode by episode."""
 
 from shotlab.pipeline.bsmall.image_scoring import ImageScoring
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import describe
 
 

@@ -1,7 +1,8 @@
 """Score MAML and B-SMALL on sinusoids, task by task."""
 
 from shotlab.pipeline.bsmall.sinusoid_scoring import SinusoidScoring
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import describe
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from shotlab.errors import ShotlabError
 from shotlab.pipeline import provenance
 from shotlab.pipeline.checks import load_project
-from shotlab.pipeline.stage import plain_errors, run_tags
+from shotlab.pipeline.failures import plain_errors
+from shotlab.pipeline.stage import run_tags
 from shotlab.pipeline.tracking import Run
-from shotlab.report import budget, tables
-from shotlab.report.book import STAND_INS
+from shotlab.report import budget, ranking, tables
 from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.results import Results
@@ -21,11 +21,13 @@ def main(params: Path, *, headline: bool) -> None:
     if not (results.scores or sparse.scores):
         raise ShotlabError(f"results/{project.profile} has no scores. Run `dvc repro` first.")
     folder = Path("reports", project.profile)
-    if headline:
+    if headline and project.datasets[0] in project.own_data:
+        print(f"\n{ranking.table(results, project.datasets[0])}\n".replace("`", " "))
+    elif headline:
         both = f"\n{tables.headline(results)}\n\n{sparse_tables.headline(sparse)}\n"
         print(both.replace("`", " "))
         print("On images, maml and bsmall are transductive: batch norm sees all the queries.")
-        if set(STAND_INS.values()) & {*results.datasets, *sparse.datasets}:
+        if results.synthetic or sparse.synthetic:
             print("The images are synthetic, so these figures say nothing about the papers.")
     else:
         from shotlab.report.build import build

@@ -1,7 +1,8 @@
 """Search the adaptive block on the frozen stem. With a method, train that ablation instead."""
 
 from shotlab.pipeline.on_stem import StemStage
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 
 
 def main(stage: Stage) -> None:
@@ -9,4 +10,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "training")

@@ -2,7 +2,8 @@
 
 from shotlab.pipeline.layout import Layout
 from shotlab.pipeline.on_stem import StemStage, searched_alpha
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 
 
 def main(stage: Stage) -> None:
@@ -12,4 +13,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "training")

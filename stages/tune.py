@@ -2,7 +2,8 @@
 
 from shotlab.metadapt.search.job import SearchJob
 from shotlab.pipeline.on_stem import StemStage
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.tuning.stage import tune
 
 
@@ -17,4 +18,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "trials")

@@ -3,7 +3,8 @@
 from shotlab.metadapt.controllers.job import ControllerJob
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.on_stem import StemStage
-from shotlab.pipeline.stage import Stage, run_stage
+from shotlab.pipeline.running import run_stage
+from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.tuning.stage import tune
 
 
@@ -21,4 +22,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, "trials")

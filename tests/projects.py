@@ -2,16 +2,19 @@
 
 import contextlib
 import os
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
 from ruamel.yaml import YAML
 
 from shotlab.pipeline.params_file import read_yaml
+from shotlab.pipeline.store import open_experiment
 
 ROOT = Path(__file__).parents[1]
 TINY = {
@@ -46,9 +49,16 @@ MAIN_PATH = {
     "transfer.datasets": [],
     "methods.ablate": [],
     "methods.ablate_with_controllers": [],
+    "plugins": {},
     "bsmall.datasets": [],
     "bsmall.sinusoid_seeds": [],
     "bsmall.networks": [],
+}
+EXAMPLES = {
+    "backbones": {"conv": {"use": "plugins.examples.ConvNet", "options": {"width": 4}}},
+    "heads": {"cosine": {"use": "plugins.examples.WeightedCosine"}},
+    "controllers": {"mean": {"use": "plugins.examples.MeanController"}},
+    "methods": {"baseline": {"use": "plugins.examples.MetaBaseline"}},
 }
 
 
@@ -68,7 +78,7 @@ def new_project(folder, changes=None, *, dvc=False):
     shutil.copy(ROOT / "profiles" / "demo.yaml", folder / "params.yaml")
     edit_params(folder, TINY | (changes or {}))
     if dvc:
-        for name in ("src", "stages"):
+        for name in ("src", "stages", "plugins", "imported"):
             shutil.copytree(ROOT / name, folder / name)
         for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
             (folder / name).parent.mkdir(exist_ok=True)
@@ -77,13 +87,30 @@ def new_project(folder, changes=None, *, dvc=False):
     return folder
 
 
-def command(folder, *words):
+def started(folder, *words, **more):
+    """In a session of its own, with its errors among its output."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Bytecode must not count as an edit.
-    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return subprocess.Popen(
+        list(map(str, words)),
+        cwd=folder,
+        env=environment | more,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finished(process):
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == 0, output
+    return output
+
+
+def command(folder, *words):
+    return finished(started(folder, *words))
 
 
 def run_stage(folder, script, *arguments):
@@ -91,6 +118,28 @@ def run_stage(folder, script, *arguments):
     path = str(ROOT / "stages" / f"{script}.py")
     with contextlib.chdir(folder), mock.patch.object(sys, "argv", [path, *map(str, arguments)]):
         runpy.run_path(path, run_name="__main__")
+
+
+def run_stages(folder, wanted=""):
+    """Each of DVC's stages whose name matches, in this process."""
+    for name, (script, *arguments), _, _ in dvc_stages(folder):
+        if re.match(wanted, name):
+            run_stage(folder, Path(script).stem, *arguments)
+
+
+def logged(folder, query="", experiment="demo"):
+    """MLflow's client, and the project's runs."""
+    with contextlib.chdir(folder):
+        client, number = open_experiment(experiment)
+    return client, client.search_runs([number], query)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
 
 
 def dvc_stages(folder):

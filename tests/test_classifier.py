@@ -12,10 +12,10 @@ import torch
 from markdown_it import MarkdownIt
 from photos import COLOURS, class_folders, photo, rows, shotlab, timm_model
 from PIL import Image
-from shotlab.classifier.models.hub import TransformersEncoder
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from shotlab.backbones.pretrained.hub import TransformersEncoder
 from shotlab.classifier import Classifier, image_files
 from shotlab.classifier.fitting import measurement
 from shotlab.errors import ShotlabError

@@ -6,17 +6,24 @@ import re
 
 import pytest
 from photos import rows, shotlab
-from projects import MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_project
+from projects import EXAMPLES, MAIN_PATH, ROOT, command, dvc_stages, edit_params, new_project
 
 from shotlab.pipeline import history
 
 # These log, store or check. They decide no result, so no stage needs to depend on them.
 PLUMBING = re.compile(
     r"src/shotlab/(__init__|config|errors|memory|progress|storage|evaluation/scores|.*params|.*__init__"
-    r"|pipeline/(checks|training|bsmall/checks)"
+    r"|pipeline/(checks|episode_checks|training|bsmall/checks|failures|running|scratch)|plugins/files"
     r"|pipeline/(history|layout|names|params_file|provenance|stage|store"
     r"|ledger|tracker|tracking))\.py"
 )
+GATE = """
+from torch import nn
+
+class Gate(nn.Linear):
+    def forward(self, support, labels, way):
+        return super().forward(support.amax((1, 3, 4)))
+"""
 
 
 def repro(folder):
@@ -49,10 +56,43 @@ def test_dvc_shows_validation_metrics_and_curves(project):
     assert len(json.loads(command(project, "dvc", "plots", "show", "--json"))["data"]) == 3
 
 
+def test_a_controller_from_outside_is_added_and_edited_with_nothing_else_rerun(
+    project, monkeypatch
+):
+    monkeypatch.chdir(project)
+    own = [
+        "controller_code",
+        "controller_tune",
+        "controller_train",
+        "controller_evaluate",
+        "report",
+    ]
+    (file := project / "plugins" / "gate.py").write_text(GATE)
+    edit_params(project, {"plugins.controllers.gate.use": "plugins.gate.Gate"})
+    assert repro(project) == own
+    assert re.search(
+        r"`gate` +\| controller .*`controllers`", (project / "reports/demo/README.md").read_text()
+    )
+    found = rows(shotlab("compare", "gate", "controllers", "--format", "csv"))
+    assert [(row["method_a"], row["shot"]) for row in found] == [("gate", "1"), ("gate", "5")]
+
+    (project / "plugins" / "another.py").write_text("")
+    assert repro(project) == ["controller_code"]
+    file.write_text(GATE.replace("amax", "mean"))
+    assert (
+        re.findall(r"Running stage '(\w+)@", command(project, "dvc", "repro", "controller_tune"))
+        == own[:2]
+    )
+    edit_params(project, {"plugins": {}})
+    assert repro(project) == ["report"]
+
+
 def test_an_experiment_is_compared_although_git_ignores_its_scores(project, monkeypatch, caplog):
     monkeypatch.chdir(project)
     command(project, "git", "config", "user.name", "a")
     command(project, "git", "config", "user.email", "a@a")
+    with (project / ".gitignore").open("a") as ignored:
+        ignored.write("/results/demo/\n")
     command(project, "git", "add", "--all")
     command(project, "git", "commit", "-m", "Start")
     change = ["-S", "evaluate.val_episodes=3", "evaluate"]
@@ -91,7 +131,10 @@ def stages_that_depend_on(stages, file):
 
 
 def test_each_stage_depends_on_the_code_that_it_imports_and_little_more(tmp_path):
-    stages = dvc_stages(new_project(tmp_path, dvc=True))
+    own = {"images": "photos", "splits": {}}
+    stages = dvc_stages(
+        new_project(tmp_path, {"plugins": EXAMPLES, "own_data.mine": own}, dvc=True)
+    )
     for stage in stages[:-1]:
         for path in imported_files(ROOT / stage[1][0], set()):
             file = path.relative_to(ROOT).as_posix()
@@ -107,6 +150,9 @@ def test_each_stage_depends_on_the_code_that_it_imports_and_little_more(tmp_path
         "ablate_controllers",
         "transfer_controllers",
         "evaluate",
+        "controller_tune",
+        "controller_train",
+        *(f"{kind}_evaluate" for kind in ("backbone", "head", "controller", "method")),
     }
     bsmall = {"bsmall", "bsmall_sinusoid", "bsmall_sensors", "evaluate_bsmall", "evaluate_sinusoid"}
     assert stages_that_depend_on(stages, "src/shotlab/bsmall/core/maml.py") == bsmall

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.optimize import LinearConstraint, minimize
 
-from shotlab.heads import prototype_logits, svm_logits
+from shotlab.heads import active_set, prototype_logits, svm_logits
 from shotlab.heads.head import Head
 
 WAY = 3
@@ -115,7 +115,7 @@ def test_an_episode_is_solved_the_same_alone_and_in_a_batch():
     episodes = [episode(kind) for kind in ("balanced", "large", "all_zero", "duplicates")]
     together = svm_logits(*(torch.cat(parts) for parts in zip(*episodes, strict=True)), way=WAY)
     alone = torch.cat([svm_logits(*one, way=WAY) for one in episodes])
-    torch.testing.assert_close(together, alone, rtol=1e-10, atol=1e-12)
+    torch.testing.assert_close(together, alone, rtol=1e-8, atol=1e-10)
 
 
 def test_a_support_that_is_not_finite_spoils_only_its_own_episode():
@@ -179,3 +179,24 @@ def test_a_normalising_head_ignores_a_shift_a_gain_and_the_other_queries():
     torch.testing.assert_close(head(7 * support + 3, labels, 7 * query + 3, 3), logits)
     torch.testing.assert_close(head(support, labels, query[:, :1], 3), logits[:, :1])
     assert head(0 * support, labels, 0 * query, 3).isfinite().all()
+
+
+@pytest.mark.parametrize("rank", [3, 200])
+@pytest.mark.parametrize("norm", [0.3, 3, 25])
+def test_guessing_the_bounds_in_float32_gives_the_interior_points_logits_and_gradients(
+    rank, norm, monkeypatch
+):
+    labels = torch.randint(WAY, (3, 30))
+    rows = torch.nn.functional.normalize(
+        (torch.randn(3, 40, rank) @ torch.randn(rank, 200)).relu(), dim=2
+    )
+    weights = torch.randn(3, 10, WAY)
+
+    def solved(rows):
+        logits = svm_logits(rows.requires_grad_()[:, :30], labels, rows[:, 30:], way=WAY)
+        return logits, torch.autograd.grad((weights * logits).sum(), rows)[0]
+
+    fast = solved(norm * rows)
+    monkeypatch.setattr(active_set, "MAX_GUESSES", 0)
+    for ours, exact in zip(fast, solved(norm * rows.double()), strict=True):
+        assert (ours - exact).norm() < 1e-3 * exact.norm()

@@ -2,7 +2,8 @@ import pytest
 from projects import ROOT, edit_params, new_project
 
 from shotlab.errors import ShotlabError
-from shotlab.pipeline.checks import check_episodes, load_project
+from shotlab.pipeline.checks import load_project
+from shotlab.pipeline.episode_checks import check_episodes
 from shotlab.report.bsmall import published
 from shotlab.sources.catalogue import class_splits
 

@@ -10,14 +10,13 @@ import pandas as pd
 import pytest
 import torch
 from photos import rows, shotlab
-from projects import MAIN_PATH, dvc_stages, edit_params, new_project, run_stage
+from projects import MAIN_PATH, dvc_stages, edit_params, logged, new_project, run_stage
 
 from shotlab.bsmall.export import SparseModel
 from shotlab.evaluation.scores import Scores
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.scoring import Scoring
-from shotlab.pipeline.store import open_experiment
 from shotlab.pretraining.job import PretrainJob
 from shotlab.storage import read_json, write_json
 
@@ -45,14 +44,10 @@ def project(tmp_path_factory):
 
 @pytest.fixture
 def copy(project, tmp_path):
-    shutil.copytree(project, tmp_path / "copy", ignore=shutil.ignore_patterns("src", "mlflow.db"))
+    shutil.copytree(
+        project, tmp_path / "copy", ignore=shutil.ignore_patterns("src", "mlflow.db", "runs")
+    )
     return tmp_path / "copy"
-
-
-def runs(folder, query=""):
-    with contextlib.chdir(folder):
-        client, experiment = open_experiment("demo")
-    return client, client.search_runs([experiment], query)
 
 
 def model(folder, name, dataset="glyphs", seed=0):
@@ -64,7 +59,9 @@ def test_training_and_selection_never_read_a_test_class(project, copy):
         reads_test = any(
             re.search(r"/data(/test.*)?$", d) for d in dependencies if "artifacts" in d
         )
-        assert reads_test == name.startswith(("evaluate@", "evaluate_bsmall@")), name
+        assert reads_test == name.startswith(
+            ("evaluate@", "evaluate_bsmall@", "controller_evaluate@")
+        ), name
     (copy / "artifacts/demo/glyphs/data/test.safetensors").unlink()
     run_stage(copy, "search", "glyphs", 0)
     assert model(copy, "search").read_bytes() == model(project, "search").read_bytes()
@@ -100,10 +97,10 @@ def test_the_winner_is_the_best_trial_and_the_first_has_the_papers_rates(project
 def test_more_trials_extend_the_stages_study_and_none_use_the_rates_as_written(copy):
     edit_params(copy, {"tune.trials": 2})
     run_stage(copy, "tune", "glyphs")
-    earlier = len(runs(copy, "tags.trial LIKE '%'")[1])
+    earlier = len(logged(copy, "tags.trial LIKE '%'")[1])
     edit_params(copy, {"tune.trials": 3})
     run_stage(copy, "tune", "glyphs")
-    assert len(runs(copy, "tags.trial LIKE '%'")[1]) == earlier + 1
+    assert len(logged(copy, "tags.trial LIKE '%'")[1]) == earlier + 1
 
     edit_params(copy, {"tune.trials": 0, "search.lr": 0.5})
     run_stage(copy, "tune", "glyphs")
@@ -133,7 +130,7 @@ def test_the_report_pools_the_seeds(project):
         ",".join(results.columns[:9]) == "dataset,method,way,shot,metric,mean,ci95,episodes,seeds"
     )
     methods = results.groupby("dataset")["method"].nunique().to_dict()
-    assert methods == {"glyphs": 13 + 5, "symbols": 4, "sinusoid": 3}
+    assert methods == {"glyphs": 14 + 5, "symbols": 4, "sinusoid": 3}
     by_seed = [
         series.values
         for seed in (0, 1)
@@ -182,9 +179,11 @@ def test_a_new_evaluation_parameter_rescores_only_the_methods_that_use_it(copy, 
 
 
 def test_every_stage_has_a_finished_run_that_says_where_it_came_from(project):
-    client, found = runs(project)
+    client, found = logged(project)
     stages = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
-    assert len({run.info.run_name for run in stages}) == len(stages) == len(dvc_stages(project))
+    assert (
+        len({run.info.run_name for run in stages}) == len(stages) == len(dvc_stages(project)) - 1
+    )  # `controller_code` has none.
     assert {run.info.status for run in found} == {"FINISHED"}
     for run in found:
         assert {"stage", "profile", "fingerprint", "mlflow.source.git.commit"} <= set(run.data.tags)
@@ -196,7 +195,7 @@ def test_every_stage_has_a_finished_run_that_says_where_it_came_from(project):
     assert [file.path for file in client.list_artifacts(search.info.run_id)] == ["curves.png"]
 
     tune = next(run for run in stages if run.info.run_name == "tune glyphs")
-    assert len(runs(project, f"tags.mlflow.parentRunId = '{tune.info.run_id}'")[1]) == 2
+    assert len(logged(project, f"tags.mlflow.parentRunId = '{tune.info.run_id}'")[1]) == 2
 
 
 def test_the_reported_bytes_are_those_of_the_exported_file(project):
@@ -240,12 +239,12 @@ def test_an_interrupted_stage_leaves_no_result_and_resumes_its_run(project, copy
     with pytest.raises(SystemExit, match="Interrupted"):
         run_stage(copy, "pretrain", "glyphs", 0)
     assert not model(copy, "pretrain").exists()
-    assert runs(copy)[1][0].info.status == "KILLED"
+    assert logged(copy)[1][0].info.status == "KILLED"
 
     run_stage(copy, "pretrain", "glyphs", 0)
     assert steps == [0, 1, 2, 3, 4, 3, 4, 5]
     assert model(copy, "pretrain").read_bytes() == model(project, "pretrain").read_bytes()
-    client, (run,) = runs(copy)
+    client, (run,) = logged(copy)
     assert run.info.status == "FINISHED"
     history = client.get_metric_history(run.info.run_id, "train_loss")
     assert [metric.step for metric in history] == [1, 2, 3, 4, 5, 6]
@@ -258,7 +257,7 @@ def test_a_diverging_stage_stops_with_one_message_and_no_model(copy):
         run_stage(copy, "pretrain", "glyphs", 0)
     assert not model(copy, "pretrain").exists()
     assert len(list(copy.glob(".work/runs/*/checkpoint.pt"))) == 1
-    assert runs(copy)[1][0].info.status == "FAILED"
+    assert logged(copy)[1][0].info.status == "FAILED"
 
 
 @pytest.mark.parametrize(
@@ -275,4 +274,4 @@ def test_an_impossible_episode_stops_before_any_training(copy, changes, message)
     edit_params(copy, changes)
     with pytest.raises(SystemExit, match=message):
         run_stage(copy, "pretrain", "glyphs", 0)
-    assert runs(copy)[1] == []
+    assert logged(copy)[1] == []

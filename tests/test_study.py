@@ -5,21 +5,44 @@ import signal
 import time
 
 import optuna
+import psycopg
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
+from server import free_port
+from services import postgres
 
 from shotlab.errors import DivergedError, ShotlabError
 from shotlab.pipeline.tuning.params import StudyParams
+from shotlab.pipeline.tuning.stores import open_store
 from shotlab.pipeline.tuning.study import SharedStudy, importances, winner
 
 WRITTEN = {"lr": 0.001, "alpha_lr": 0.0003, "episode.shot": 5, "schedule": "constant"}
 RATE = {"low": 1e-4, "high": 1.0, "log": True}
 
 
+@pytest.fixture(scope="module")
+def database():
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture(params=["journal", "postgres"])
+def either_store(request, monkeypatch):
+    """An empty database's address, or None for the journal."""
+    if request.param == "journal":
+        return None
+    with psycopg.connect(url := request.getfixturevalue("database")) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    monkeypatch.setenv("OPTUNA_STORAGE", url)
+    return url.replace("postgresql", "postgresql+psycopg")
+
+
 def study_of(folder, trials, space=None, startup=5):
     params = {"trials": trials, "startup_trials": startup, "steps": 1, "validate_every": 1}
     params["space"] = space or {"lr": RATE, "alpha_lr": RATE}
-    return SharedStudy(folder / "optuna.log", "study", StudyParams.model_validate(params), WRITTEN)
+    return SharedStudy(
+        open_store(folder / "optuna.log"), "study", StudyParams.model_validate(params), WRITTEN
+    )
 
 
 def bowl(trial):
@@ -47,7 +70,7 @@ def die_in_the_third_trial(folder):
     study_of(folder, 8).run(objective)
 
 
-def work_beside_another(folder):
+def work_beside_another(folder, home):
     def objective(trial):
         trial.set_user_attr("process", os.getpid())
         (folder / f"{os.getpid()}.started").touch()
@@ -56,7 +79,7 @@ def work_beside_another(folder):
             time.sleep(0.01)
         return bowl(trial)
 
-    assert len(study_of(folder, 10).run(objective)) == 10
+    assert len(study_of(home, 10).run(objective)) == 10
 
 
 def test_the_study_finds_the_optimum_of_a_known_objective(tmp_path):
@@ -78,13 +101,15 @@ def test_raising_the_number_of_trials_extends_the_study(tmp_path):
     assert called == list(range(8))
 
 
-def test_a_killed_study_redoes_the_lost_trial_and_repeats_no_other(tmp_path):
+@pytest.mark.usefixtures("either_store")
+def test_a_killed_study_redoes_the_lost_trial_and_repeats_no_other(tmp_path, monkeypatch):
     process = spawned(die_in_the_third_trial, tmp_path / "killed")
     process.join()
     assert process.exitcode == -signal.SIGKILL
 
     called, study = [], study_of(tmp_path / "killed", 8)
     trials = study.run(lambda trial: called.append(trial) or bowl(trial))
+    monkeypatch.delenv("OPTUNA_STORAGE", raising=False)
     undisturbed = values(study_of(tmp_path / "whole", 8).run(bowl))
     assert values(trials) == undisturbed
     assert values(called) == undisturbed[2:]
@@ -92,11 +117,12 @@ def test_a_killed_study_redoes_the_lost_trial_and_repeats_no_other(tmp_path):
     assert study.study.trials[2].state.name == "FAIL"
 
 
-def test_two_processes_share_a_study_that_optunas_own_tools_open(tmp_path):
-    for process in [spawned(work_beside_another, tmp_path) for _ in range(2)]:
+def test_two_processes_share_a_study_that_optunas_own_tools_open(tmp_path, either_store):
+    homes = [tmp_path / "a", tmp_path / "b"] if either_store else [tmp_path, tmp_path]
+    for process in [spawned(work_beside_another, tmp_path, home) for home in homes]:
         process.join()
         assert process.exitcode == 0
-    storage = JournalStorage(JournalFileBackend(str(tmp_path / "optuna.log")))
+    storage = either_store or JournalStorage(JournalFileBackend(str(tmp_path / "optuna.log")))
     trials = optuna.load_study(study_name="study", storage=storage).trials
     assert [trial.state.name for trial in trials] == ["COMPLETE"] * 10
     assert len(set(values(trials))) == 10
@@ -129,3 +155,24 @@ def test_the_space_takes_whole_numbers_and_choices(tmp_path):
     trials = study_of(tmp_path, 12, space).run(lambda trial: trial.params["episode.shot"])
     assert {type(trial.params["episode.shot"]) for trial in trials} == {int}
     assert {trial.params["schedule"] for trial in trials} == {"constant", "cosine"}
+
+
+def test_a_journal_whose_last_line_was_cut_short_still_opens(tmp_path):
+    whole = values(study_of(tmp_path / "whole", 4).run(bowl))
+    study_of(tmp_path, 2).run(bowl)
+    with (tmp_path / "optuna.log").open("a") as journal:
+        journal.write('{"op_code": 4, "worker')
+    assert values(study_of(tmp_path, 4).run(bowl)) == whole
+    assert values(study_of(tmp_path, 4).run(None)) == whole
+
+
+def test_a_database_that_cannot_be_used_is_named_without_its_password(tmp_path, monkeypatch):
+    for url in (
+        f"postgresql://me:secret@127.0.0.1:{free_port()}/studies",
+        "me:secret",
+        "sqlite://",
+    ):
+        monkeypatch.setenv("OPTUNA_STORAGE", url)
+        with pytest.raises(ShotlabError, match="OPTUNA_STORAGE") as error:
+            study_of(tmp_path, 1)
+        assert "secret" not in str(error.value)

@@ -5,15 +5,19 @@ import os
 import subprocess
 import sys
 
-from projects import ROOT
+from projects import MAIN_PATH, ROOT, logged, new_project, run_stage
+from services import TrackingServer
 
 from shotlab.pipeline.store import open_experiment
+from shotlab.pretraining.job import PretrainJob
 
 STAGE = """
 import os, signal
-from shotlab.pipeline.stage import plain_errors
+from shotlab.pipeline.failures import plain_errors
+from shotlab.pipeline import tracker
 from shotlab.pipeline.tracking import Run
 
+tracker.if_killed("Lower it.")
 with plain_errors(), Run("lab", "stage", {}) as run:
     run.log_metrics({"step": 3, "loss": 0.5})
     os.kill(os.getpid(), signal.SIGKILL) if "DIE" in os.environ else None
@@ -34,7 +38,9 @@ def launch(folder, **environment):
 
 
 def test_a_killed_stage_keeps_its_metrics_and_does_not_stay_running(tmp_path):
-    assert launch(tmp_path, DIE="1").returncode == -9
+    done = launch(tmp_path, DIE="1")
+    assert done.returncode == -9
+    assert "lack of memory:\nLower it." in done.stderr
     with contextlib.chdir(tmp_path):
         client, experiment = open_experiment("lab")
     (run,) = client.search_runs([experiment])
@@ -46,3 +52,45 @@ def test_a_store_that_cannot_be_opened_gives_a_message_and_no_traceback(tmp_path
     assert done.returncode == 1
     assert "Logging to MLflow failed" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_teams_server_gets_the_runs_and_its_absence_costs_no_training(
+    tmp_path, monkeypatch, capsys
+):
+    project, server = new_project(tmp_path / "lab", MAIN_PATH), TrackingServer(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+    step = PretrainJob.step
+
+    def losing_the_server(job, number):
+        if number == 2:
+            server.stop()
+        return step(job, number)
+
+    monkeypatch.setattr(PretrainJob, "step", losing_the_server)
+    with server:
+        run_stage(project, "download", "glyphs")
+        run_stage(project, "pretrain", "glyphs", 0)
+    assert (project / "artifacts/demo/glyphs/seed-0/pretrain/model.safetensors").exists()
+    assert "MLflow cannot be reached" in capsys.readouterr().err
+    run_stage(project, "tune", "glyphs")  # The whole of it is away from the server.
+
+    with server:
+        run_stage(project, "search", "glyphs", 0)
+        client, runs = logged(project)
+        by_name = {run.info.run_name: run for run in runs}
+        assert [run.info.status for run in runs] == ["FINISHED"] * 6
+        pretrain = by_name["pretrain glyphs seed 0"].info.run_id
+        assert [m.step for m in client.get_metric_history(pretrain, "train_loss")] == [
+            1,
+            2,
+            3,
+            4,
+            5,
+            6,
+        ]
+        assert [file.path for file in client.list_artifacts(pretrain)] == ["curves.png"]
+        assert (
+            by_name["tune glyphs trial 1"].data.tags["mlflow.parentRunId"]
+            == by_name["tune glyphs"].info.run_id
+        )
+    assert not [*project.glob("tracking/unsent/*/*.json"), *project.glob("tracking/mlflow.db")]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from shotlab.errors import ShotlabError
+from shotlab.errors import ShotlabError, plain_message
 from shotlab.memory import keep_freed_memory
 
 app = typer.Typer(
@@ -96,11 +96,37 @@ def export(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="Where the project goes.")],
+    images: Annotated[
+        Path | None, typer.Option(help="Your own data: one folder a class, or a CSV, as for `fit`.")
+    ] = None,
+    splits: Annotated[
+        Path | None, typer.Option(help="A CSV of label and split: train, val or test.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Draws the splits of the classes.", show_default="0")
+    ] = None,
+    stem: Annotated[
+        str | None,
+        typer.Option(
+            help="A Hub model's name or folder, a ResNet-12's weights, or `none` to train one.",
+            show_default="timm/resnet18.a1_in1k",
+        ),
+    ] = None,
 ) -> None:
     """Make a project that runs with the installed package, or link one to it again."""
-    from shotlab.pipeline.scaffold import make_project
+    from shotlab.pipeline import scaffold
 
-    for name in make_project(folder):
+    if images is None and (splits or stem or seed is not None):
+        raise ShotlabError("--splits, --seed and --stem are for your own data. Give --images too.")
+    if splits and seed is not None:
+        raise ShotlabError("--seed draws the splits, and --splits gives them. Give one of the two.")
+    profile = None
+    if images:
+        scaffold.check_room_for_images(folder, images)
+        from shotlab.pipeline.own_data.profile import own_profile
+
+        profile = own_profile(images, splits, seed or 0, stem)
+    for name in scaffold.make_project(folder, profile):
         typer.echo(f"Kept {name}. For this release's, move it away and run this again.")
     typer.echo(f"Run `dvc repro` in {folder}. Commit the project before `dvc exp run`.")
 
@@ -122,6 +148,14 @@ def compare(
 
     split = "test" if test else "val"
     typer.echo(comparison.formatted(comparison.compare(a, b, split, profile), (a, b), split, form))
+
+
+@app.command()
+def estimate() -> None:
+    """The time and memory that params.yaml needs on this machine, from a few timed steps."""
+    from shotlab.pipeline.forecast.table import forecast
+
+    typer.echo(forecast())
 
 
 @app.command()
@@ -154,5 +188,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # Or the imports would spend seconds looking for garbage.
     try:
         app()
-    except ShotlabError as error:
-        sys.exit(str(error))
+    except Exception as error:
+        if message := plain_message(error):
+            sys.exit(message)
+        raise

@@ -152,6 +152,6 @@ def _best_device() -> str:
 
 def _tied(name: str) -> ShotlabError:
     return ShotlabError(
-        f"{name} adapts to one shape of support, so it cannot be cross-validated or saved.\n"
+        f"{name} fits itself to the support, so it cannot be cross-validated or saved.\n"
         f"Use it with `shotlab predict --support`. {ALTERNATIVE}"
     )

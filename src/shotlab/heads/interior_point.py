@@ -19,12 +19,14 @@ STEP_BACK = 0.995
 class NewtonSystem:
     """Solves (H + diag(barrier[:, k])) X[:, k] + y = R[:, k] for each class k, with X·1 = 0.
 
-    hessian: (episodes, S, S). barrier: (episodes, S, way).
+    hessian: (episodes, S, S). barrier: (episodes, S, way). A `tame` Hessian inverts faster.
     """
 
-    def __init__(self, hessian: Tensor, barrier: Tensor) -> None:
-        self.inverses = _inverse(hessian[:, None] + torch.diag_embed(barrier.mT))
-        self.schur_inverse = _inverse(self.inverses.sum(1))
+    def __init__(self, hessian: Tensor, barrier: Tensor, *, tame: bool = False) -> None:
+        matrices = hessian[:, None].repeat(1, barrier.shape[2], 1, 1)
+        matrices.diagonal(dim1=2, dim2=3).add_(barrier.mT)
+        self.inverses = _inverse(matrices, tame)
+        self.schur_inverse = _inverse(self.inverses.sum(1), tame)
 
     def solve(self, right: Tensor) -> tuple[Tensor, Tensor]:
         """right: (episodes, S, way). Returns X of that shape, and y as (episodes, S, 1)."""
@@ -86,12 +88,12 @@ def _longest_step(slack: Tensor, move: Tensor, price: Tensor, price_move: Tensor
     return fastest.clamp(min=1e-12).reciprocal()
 
 
-def _inverse(matrices: Tensor) -> Tensor:
+def _inverse(matrices: Tensor, tame: bool) -> Tensor:
     """Invert positive definite matrices. NaN passes through, where `cholesky` would raise."""
     factor, _ = torch.linalg.cholesky_ex(matrices)
     identity = torch.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
     half = torch.linalg.solve_triangular(factor, identity, upper=False)
-    return torch.linalg.solve_triangular(factor.mT, half, upper=True)
+    return half.mT @ half if tame else torch.linalg.solve_triangular(factor.mT, half, upper=True)
 
 
 def _mean(values: Tensor) -> Tensor:

@@ -7,8 +7,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from shotlab.heads.active_set import solve_by_guesses
 from shotlab.heads.interior_point import NewtonSystem, solve_dual
 from shotlab.heads.shapes import Scorer, check_episodes
+
+# Up to this norm, float32 rounds the features' products by a ten-thousandth of the ridge.
+FLOAT32_NORM = 30
 
 
 def svm_logits(
@@ -28,28 +32,48 @@ def svm_logits(
 
 def fit_svm(support: Tensor, labels: Tensor, way: int, c: float = 0.1) -> Scorer:
     """`svm_logits` for any number of queries to come. It checks nothing, so it waits for no GPU."""
-    points = support.double()
-    gram = points @ points.mT
-    # Beside a squared norm past 1e13, a ridge of 1 would be lost to rounding.
-    ridge = (1e-13 * gram.detach().diagonal(dim1=1, dim2=2)).clamp(min=1)
-    targets = F.one_hot(labels.long(), way).double()
-    dual = _Dual.apply(gram + torch.diag_embed(ridge), targets, c)
-    weights = points.mT @ dual
-    return lambda query: (query.double() @ weights).to(query.dtype)
+    with _exact(support):
+        weights = _Weights.apply(support, F.one_hot(labels.long(), way).double(), c)
+
+    def score(query: Tensor) -> Tensor:
+        with _exact(query):
+            return (query.to(weights.dtype) @ weights.mT).to(query.dtype)
+
+    return score
 
 
-class _Dual(torch.autograd.Function):
-    """The dual solution as a function of the Hessian, by the implicit function theorem."""
+def _exact(x: Tensor) -> torch.autocast:
+    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
+
+
+class _Weights(torch.autograd.Function):
+    """(episodes, way, D) weights AᵀX, differentiated by the implicit function theorem."""
 
     @staticmethod
-    def forward(ctx: Any, hessian: Tensor, targets: Tensor, c: float) -> Tensor:
-        dual, barrier = solve_dual(hessian, targets, c)
-        ctx.save_for_backward(hessian, dual, barrier)
-        return dual
+    def forward(ctx: Any, support: Tensor, targets: Tensor, c: float) -> Tensor:
+        points = support
+        modest = support.is_cpu and torch.linalg.vector_norm(support, dim=2).max() < FLOAT32_NORM
+        if not (modest and support.dtype == torch.float32):
+            points = support.double()
+        hessian = (points @ points.mT).double()
+        diagonal = hessian.diagonal(dim1=1, dim2=2)
+        # Beside a squared norm past 1e13, a ridge of 1 would be lost to rounding.
+        diagonal += (1e-13 * diagonal).clamp(min=1)
+        if hessian.is_cpu and (solved := solve_by_guesses(hessian, targets, c)):
+            dual, ctx.system = solved
+        else:
+            dual, barrier = solve_dual(hessian, targets, c)
+            ctx.system = NewtonSystem(hessian, barrier) if ctx.needs_input_grad[0] else None
+        dual = dual.to(points.dtype)
+        weights, ctx.dtype = dual.mT @ points, support.dtype
+        ctx.save_for_backward(points, dual, weights)
+        return weights
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        hessian, dual, barrier = ctx.saved_tensors
-        adjoint, _ = NewtonSystem(hessian, barrier).solve(gradient)
-        return -adjoint @ dual.mT, None, None
+        """The Hessian's gradient has rank `way`, so it is never formed."""
+        points, dual, weights = ctx.saved_tensors
+        adjoint = ctx.system.solve((points @ gradient.mT).double())[0].to(points.dtype)
+        right = torch.cat([gradient - adjoint.mT @ points, -weights], 1)
+        return (torch.cat([dual, adjoint], 2) @ right).to(ctx.dtype), None, None

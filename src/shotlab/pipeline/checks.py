@@ -1,19 +1,19 @@
-"""Parameters that cannot work together, or with the data. Every stage checks all of them."""
+"""Parameters that cannot work together. Every stage checks all of them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from shotlab.config import Params, flattened
-from shotlab.data.episodes import check_possible
-from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
 from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall import checks as bsmall
-from shotlab.pipeline.names import Dataset
+from shotlab.pipeline.episode_checks import place_of, searches_on
+from shotlab.pipeline.names import BUILT_IN, SINUSOID, TAKEN
 from shotlab.pipeline.params import TRANSFERRED, Project
 from shotlab.pipeline.params_file import explained, parse_project
-from shotlab.pipeline.tuning.params import StudyParams, Value
+from shotlab.pipeline.plugins import checks as plugins
+from shotlab.pipeline.tuning.params import StudyParams
 from shotlab.pretraining.params import PretrainParams
 
 RESERVED = {"pretrain", "search", "controllers", "evaluate", "scores", TRANSFERRED}
@@ -21,80 +21,37 @@ RESERVED = {"pretrain", "search", "controllers", "evaluate", "scores", TRANSFERR
 
 def load_project(path: Path) -> Project:
     project = parse_project(path)
-    for check in (_lists, _searches, _learners, _studies, bsmall.problems):
+    for check in (
+        _datasets,
+        _lists,
+        _searches,
+        _learners,
+        _studies,
+        plugins.problems,
+        bsmall.problems,
+    ):
         for problem in check(project, path):
             raise ShotlabError(f"{path}: {problem}")
     return project
 
 
-def check_episodes(project: Project, dataset: Dataset, counts: dict[str, dict[str, int]]) -> None:
-    """Refuse any episode that a stage would draw and `counts`, by split and class, cannot fill."""
-    if dataset in project.datasets:
-        _check_metadapt_episodes(project, dataset, counts)
-    if dataset in project.bsmall.datasets:
-        bsmall.check_episodes(project, dataset, counts)
-
-
-def _check_metadapt_episodes(
-    project: Project, dataset: Dataset, counts: dict[str, dict[str, int]]
-) -> None:
-    def check(split: str, shape: EpisodeShape, names: str, extra: int = 0) -> None:
-        sizes, where = pools[split]
-        check_possible(sizes, shape, where=where, names=names, extra=extra)
-
-    cap = project.validation.images_per_class
-    pools = {split: (sizes, f"{dataset}'s {split} split") for split, sizes in counts.items()}
-    pools["half"] = (
-        {name: size // 2 for name, size in counts["train"].items()},
-        f"each half of {dataset}'s train split",
-    )
-    pools["selection"] = (
-        {name: min(size, cap) for name, size in counts["val"].items()},
-        f"{dataset}'s val split, cut to validation.images_per_class",
-    )
-
-    if (pretrain := project.pretrain_on(dataset)).objective == "episodes":
-        check("train", pretrain.episode, "pretrain.episode")
-    for shot in project.validation.shots:
-        check("selection", project.validation.shape(shot), "validation")
-    for names, search in _searches_on(project, dataset).items():
-        check("train" if search.w_images == "all" else "half", search.episode, names)
-    for tried in _extremes(project.tune_controllers):
-        controllers = project.controllers.changed(tried)
-        for shot in controllers.shots:
-            check("train", controllers.shape(shot), "controllers")
-            shape = project.validation.shape(shot).changed({"way": controllers.way})
-            check("selection", shape, "controllers or validation")
-    evaluate = project.evaluate
-    oracle = any(project.learner(name).alpha == "oracle" for name in project.methods_on(dataset))
-    for shot in evaluate.shots:
-        check("train", evaluate.shape(shot), "evaluate")
-        for split in ("val", "test"):
-            check(split, evaluate.shape(shot), "evaluate", oracle * evaluate.oracle.extra_images)
-
-
-def _searches_on(project: Project, dataset: Dataset) -> dict[str, SearchParams]:
-    """Every search that may run on the data set, by where params.yaml describes it."""
-    searches = {"search": project.search}
-    for tried in _extremes(project.tune)[1:]:
-        searches[f"tune.space ({tried})"] = project.search.changed(tried)
-    for method in project.methods_on(dataset):
-        if method == TRANSFERRED or method in project.methods.trained:
-            searches[_place_of(method)] = project.search_for(method)
-    return searches
-
-
-def _place_of(method: str) -> str:
-    return "transfer.search" if method == TRANSFERRED else f"ablate.{method}"
-
-
-def _extremes(study: StudyParams) -> list[dict[str, Value]]:
-    """No change, then each parameter alone at each end of its range."""
-    space = study.space.items() if study.trials else ()
-    return [{}, *({name: value} for name, values in space for value in values.extremes)]
-
-
-def _lists(project: Project, path: Path) -> Iterator[str]:
+def _datasets(project: Project, path: Path) -> Iterator[str]:
+    for name in project.own_data:
+        if name in TAKEN:
+            yield f"own_data.{name} has a name that the pipeline uses. Rename it."
+        if name not in project.data:
+            yield f"own_data has {name}, which has no entry under data. Add one."
+    known = [*BUILT_IN, *project.own_data]
+    places = {
+        "datasets": project.datasets,
+        "data": [name for name in project.data if name != SINUSOID],
+        "bsmall.datasets": project.bsmall.datasets,
+        "bsmall.settings": [name for name in project.bsmall.settings if name != SINUSOID],
+    }
+    for place, names in places.items():
+        for name in names:
+            if name not in known:
+                yield f"{place} has {name}. Give one of {', '.join(known)}, or add it to own_data."
     for dataset in project.datasets:
         if dataset not in project.data:
             yield f"datasets lists {dataset}, which has no entry under data. Add one."
@@ -104,6 +61,9 @@ def _lists(project: Project, path: Path) -> Iterator[str]:
                 f"transfer.datasets lists {dataset}, which is not in datasets after the first.\n"
                 "Take it out of transfer.datasets, or add it to datasets."
             )
+
+
+def _lists(project: Project, path: Path) -> Iterator[str]:
     methods = project.methods_on(project.datasets[0])
     for method in methods:
         if methods.count(method) > 1:
@@ -114,13 +74,17 @@ def _lists(project: Project, path: Path) -> Iterator[str]:
         if method not in project.ablate:
             yield f"methods lists {method}, but ablate has only {', '.join(project.ablate)}."
     for method in project.methods.main + project.methods.first_dataset:
-        if project.learner(method).model == "own":
+        if project.learner(method).model == "own" and not project.plugins.kind(method):
             yield (
                 f"methods lists {method}, and evaluate.learners names no model for it.\n"
                 "Correct the name, or add an entry there."
             )
     for method, learner in project.evaluate.learners.items():
-        if learner.model == "own" and method not in {*project.ablate, TRANSFERRED}:
+        if learner.model == "own" and method not in {
+            *project.ablate,
+            *project.plugins.names,
+            TRANSFERRED,
+        }:
             yield (
                 f"evaluate.learners.{method} names no model, and there is no such ablation.\n"
                 "Correct the name, or give it a model."
@@ -132,15 +96,19 @@ def _searches(project: Project, path: Path) -> Iterator[str]:
         with explained(path, PretrainParams, f"data.{dataset}.pretrain"):
             project.pretrain_on(dataset)
     for method in [*project.ablate, TRANSFERRED]:
-        with explained(path, SearchParams, _place_of(method)):
+        with explained(path, SearchParams, place_of(method)):
             project.search_for(method)
-    for tried in _extremes(project.tune):
+    for tried in project.tune.extremes:
         with explained(path, SearchParams, "tune.space"):
             project.search.changed(tried)
 
     for dataset in project.datasets:
         inputs, outputs = project.pretrain_on(dataset).backbone.widths[2:]
-        for place, search in _searches_on(project, dataset).items():
+        for place, search in searches_on(project, dataset).items():
+            if project.pretrain_on(dataset).on_hub:
+                if search.block.kind != "dag":
+                    yield f"{place}: a Hub model has no residual block to train. Take this out."
+                continue
             width = search.block.width or outputs
             if search.warm_start and width != outputs:
                 yield f"{place}: warm_start needs block.width to be the last block's, {outputs}."
@@ -148,7 +116,7 @@ def _searches(project: Project, path: Path) -> Iterator[str]:
                 yield f"{place}: the block is {width} wide. Make it at least the stem's {inputs}."
 
     with_controllers = {"search": project.search} | {
-        _place_of(method): project.search_for(method)
+        place_of(method): project.search_for(method)
         for method in project.methods.ablate_with_controllers
     }
     for place, search in with_controllers.items():
@@ -181,7 +149,7 @@ def _learners(project: Project, path: Path) -> Iterator[str]:
 
 
 def _studies(project: Project, path: Path) -> Iterator[str]:
-    for tried in _extremes(project.tune_controllers):
+    for tried in project.tune_controllers.extremes:
         with explained(path, ControllerParams, "tune_controllers.space"):
             project.controllers.changed(tried)
     studies: dict[str, tuple[StudyParams, Params]] = {
@@ -189,12 +157,4 @@ def _studies(project: Project, path: Path) -> Iterator[str]:
         "tune_controllers": (project.tune_controllers, project.controllers),
     }
     for place, (study, tuned) in studies.items():
-        written = flattened(tuned.model_dump())
-        for name, values in study.space.items() if study.trials else ():
-            if name in ("steps", "validate_every"):
-                yield f"{place}.space cannot name {name}: {place}.{name} sets it for every trial."
-            if not values.holds(written.get(name)):
-                yield (
-                    f"{place}.space.{name} leaves out {written.get(name)}, the value as written, "
-                    "which is the first trial.\nWiden the range, or change the value."
-                )
+        yield from study.problems(flattened(tuned.model_dump()), place)

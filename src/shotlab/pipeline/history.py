@@ -7,7 +7,6 @@ Each evaluation therefore leaves a copy under the MD5 of its record, which dvc.l
 import hashlib
 import io
 import shutil
-import subprocess
 import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.layout import shared_root
 from shotlab.pipeline.params_file import read_yaml
+from shotlab.pipeline.provenance import git
 from shotlab.storage import write_text
 
 TRACKED = ("params.yaml", "dvc.lock", "profiles", "results")
@@ -30,9 +30,9 @@ def keep_scores(record: Path) -> None:
 
 def commit_of(name: str) -> str | None:
     """What git takes the name for, or else the DVC experiment of that name."""
-    if found := _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+    if found := git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
         return found.decode().strip()
-    listed = _git("for-each-ref", "--format=%(objectname) %(refname)", "refs/exps").decode()
+    listed = git("for-each-ref", "--format=%(objectname) %(refname)", "refs/exps").decode()
     commits = {line.split()[0] for line in listed.splitlines() if line.rpartition("/")[2] == name}
     if len(commits) > 1:
         hashes = ", ".join(sorted(commit[:8] for commit in commits))
@@ -42,10 +42,10 @@ def commit_of(name: str) -> str | None:
 
 def restore(commit: str, folder: Path) -> None:
     """Write that commit's parameters and results into an empty folder."""
-    present = _git("ls-tree", "--name-only", commit, *TRACKED).decode().split()
+    present = git("ls-tree", "--name-only", commit, *TRACKED).decode().split()
     if "params.yaml" not in present:
         raise ShotlabError(f"Commit {commit[:8]} has no params.yaml here. Give a later one.")
-    archive = _git("archive", "--format=zip", commit, *present)
+    archive = git("archive", "--format=zip", commit, *present)
     zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
     for _, _, output in _locked(folder):
         scores, kept = (folder / output["path"]).with_name("scores"), _kept(output["md5"])
@@ -84,8 +84,3 @@ def _md5(path: Path) -> str:
 
 def _kept(md5: str) -> Path:
     return shared_root() / "tracking" / "scores" / md5
-
-
-def _git(*arguments: str) -> bytes:
-    done = subprocess.run(["git", *arguments], capture_output=True, check=False)
-    return b"" if done.returncode else done.stdout

@@ -1,33 +1,43 @@
 """Every write to MLflow. Arguments are plain values, so that another process can send them."""
 
+import platform
 import time
+import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+from filelock import FileLock, Timeout
+
+from shotlab.hashing import digest
+from shotlab.pipeline.layout import shared_root, work_root
 from shotlab.pipeline.store import open_experiment
-from shotlab.storage import write_text
 
 PARAMS_PER_BATCH = 100
+KEY, FOLDER, OWNER = "shotlab.key", "shotlab.folder", "shotlab.owner"
 
 
 class Ledger:
-    """One run. `memo` is a file that keeps its id. If that exists, the run is continued."""
+    """The run that has this `key`, which is continued if it exists. `parent` is a key too."""
 
     def __init__(
-        self, experiment: str, name: str, tags: dict[str, str], memo: Path | None = None
+        self, key: str, experiment: str, name: str, tags: dict[str, str], parent: str | None
     ) -> None:
         self.client, self.experiment_id = open_experiment(experiment)
         self.logged: set[tuple[str, int]] = set()
-        if memo and memo.exists() and self._resume(memo.read_text()):
-            return
-        self.id: str = self.client.create_run(
-            self.experiment_id, tags=tags, run_name=name
-        ).info.run_id
-        if memo:
-            write_text(memo, self.id)
-
-    def run_id(self) -> str:
-        return self.id
+        place = {FOLDER: digest(platform.node(), str(shared_root())), OWNER: _owner(work_root())[0]}
+        if found := self._search(KEY, key):
+            self.id: str = found[0].info.run_id
+            self._resume(found[0], place)
+        else:
+            if parent and (found := self._search(KEY, parent)):
+                tags = tags | {"mlflow.parentRunId": found[0].info.run_id}
+            run = self.client.create_run(self.experiment_id, None, tags | place | {KEY: key}, name)
+            self.id = run.info.run_id
+        if not parent:
+            self._end_abandoned(place[FOLDER])
 
     def end(self, status: str) -> None:
         self.client.set_terminated(self.id, status)
@@ -70,17 +80,35 @@ class Ledger:
         axes.legend()
         self.client.log_figure(self.id, figure, "curves.png")
 
-    def log_folder(self, folder: Path) -> None:
-        self.client.log_artifacts(self.id, str(folder))
+    def log_folder(self, folder: str) -> None:
+        self.client.log_artifacts(self.id, folder)
 
-    def _resume(self, run_id: str) -> bool:
-        """False if the run has since been deleted, or is in another store."""
-        found = self.client.search_runs([self.experiment_id], f"attributes.run_id = '{run_id}'")
-        if not found:
-            return False
-        self.id = run_id
-        self.client.update_run(run_id, status="RUNNING")
-        for name in found[0].data.metrics:
-            history = self.client.get_metric_history(run_id, name)
+    def _search(self, tag: str, value: str, condition: str = "") -> list[Any]:
+        return self.client.search_runs([self.experiment_id], f"tags.`{tag}` = '{value}'{condition}")
+
+    def _resume(self, run: Any, place: dict[str, str]) -> None:
+        for name, value in place.items():
+            self.tag(name, value)
+        self.client.update_run(self.id, status="RUNNING")
+        for name in run.data.metrics:
+            history = self.client.get_metric_history(self.id, name)
             self.logged.update((name, metric.step) for metric in history)
-        return True
+
+    def _end_abandoned(self, folder: str) -> None:
+        """After a power cut no process was left to end this folder's runs."""
+        for run in self._search(FOLDER, folder, " and attributes.status = 'RUNNING'"):
+            if (owner := run.data.tags[OWNER]) != _owner(work_root())[0]:
+                with suppress(Timeout), _lock(work_root(), owner).acquire(blocking=False):
+                    if self.client.get_run(run.info.run_id).info.status == "RUNNING":
+                        self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+@cache
+def _owner(root: Path) -> tuple[str, object]:
+    """This process's name, and the lock of that name that it holds for life."""
+    name = uuid.uuid4().hex
+    return name, _lock(root, name).acquire()
+
+
+def _lock(root: Path, owner: str) -> FileLock:
+    return FileLock(root / "locks" / digest(owner))

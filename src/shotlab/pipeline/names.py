@@ -1,6 +1,6 @@
 """The kinds of name that params.yaml holds."""
 
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final
 
 from pydantic import Field
 
@@ -8,6 +8,7 @@ SINUSOID: Final = "sinusoid"
 
 # Names go into paths, stage names and commands.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-ImageDataset = Literal["fc100", "cifar_fs", "mini_imagenet", "glyphs", "symbols"]
-Dataset = Literal[ImageDataset, "sinusoid"]
+BUILT_IN = ("fc100", "cifar_fs", "mini_imagenet", "glyphs", "symbols")
+# The last two name folders beside those of the data sets.
+TAKEN = (*BUILT_IN, SINUSOID, "bsmall", "plugins")
 Changes = dict[str, Any]

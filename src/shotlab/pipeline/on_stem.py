@@ -17,7 +17,6 @@ from shotlab.pipeline.layout import work_root
 from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import TrainingStage, describe
 from shotlab.pretraining.network import Network
-from shotlab.storage import read_json
 
 
 class StemStage(TrainingStage):
@@ -32,14 +31,15 @@ class StemStage(TrainingStage):
         network, views = Network.load(self.pretrained), self.stage.project.features.views
         code = [Path(str(module.__file__)) for module in (features, augment, resnet12)]
         sources = [file_digest(path) for path in [self.inputs[0], self.pretrained, *code]]
-        cache = work_root() / "features" / f"{digest(sources, views, describe(self.hardware))}.npy"
+        machine = describe(self.hardware)
+        key = digest(sources, views, machine["device"], machine["torch"])
+        cache = work_root() / "features" / f"{key}.npy"
         return features.StemFeatures(network, self.images, self.validation, views, cache)
 
     def search(self, alpha: Tensor | None = None, inputs: Sequence[Path] = ()) -> None:
         """Train the stage's method, or the main search, with the study's winning values."""
         method = self.stage.method
-        tuned = read_json(self.layout.winner("tune"), "winner")["values"]
-        params = self.stage.project.search_for(method, tuned)
+        params = self.stage.project.search_for(method, self.tuned("tune"))
         with self.working(method or "search", {"search": params.model_dump()}, inputs) as work:
             job = SearchJob(self.features, params, self.seed, alpha)
             self.train(method or "search", job, work)

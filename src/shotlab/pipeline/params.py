@@ -1,8 +1,9 @@
 """The typed model of params.yaml."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from shotlab.config import Distinct, Params
 from shotlab.data.params import ValidationParams
@@ -11,7 +12,9 @@ from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall.params import BsmallParams
-from shotlab.pipeline.names import Changes, Dataset, ImageDataset, Name
+from shotlab.pipeline.names import Changes, Name
+from shotlab.pipeline.own_data.params import OwnData
+from shotlab.pipeline.plugins.params import Plugins
 from shotlab.pipeline.tuning.params import StudyParams
 from shotlab.pretraining.params import PretrainParams
 from shotlab.training.params import HardwareParams
@@ -46,7 +49,7 @@ class FeatureParams(Params):
 class TransferParams(Params):
     """The first data set's α goes to each of `datasets`. `search` lists what else differs."""
 
-    datasets: Distinct[ImageDataset] = []
+    datasets: Distinct[Name] = []
     search: Changes = {}
 
 
@@ -63,13 +66,27 @@ class EvaluateParams(ProtocolParams):
     learners: dict[Name, LearnerParams]
 
 
+class ParallelParams(Params):
+    """`processes` is for each host. Several `hosts` meet at `rendezvous`, as HOST:PORT."""
+
+    processes: PositiveInt = 1
+    hosts: PositiveInt = 1
+    rendezvous: str | None = None
+
+    @model_validator(mode="after")
+    def _can_meet(self) -> Self:
+        if self.hosts > 1 and not re.fullmatch(r"\S+:\d+", self.rendezvous or ""):
+            raise ValueError("several hosts need a rendezvous, as HOST:PORT of one of them")
+        return self
+
+
 class Project(Params):
     profile: Name
     seeds: Annotated[Distinct[NonNegativeInt], Field(min_length=1)]
-    datasets: Annotated[Distinct[ImageDataset], Field(min_length=1)]
+    datasets: Annotated[Distinct[Name], Field(min_length=1)]
     methods: MethodLists
     hardware: HardwareParams
-    data: dict[Dataset, DataParams]
+    data: dict[Name, DataParams]
     validation: ValidationParams
     pretrain: PretrainParams
     features: FeatureParams
@@ -81,8 +98,11 @@ class Project(Params):
     transfer: TransferParams
     evaluate: EvaluateParams
     bsmall: BsmallParams
+    own_data: dict[Name, OwnData] = {}
+    plugins: Plugins = Plugins()
+    parallel: ParallelParams = ParallelParams()
 
-    def pretrain_on(self, dataset: Dataset) -> PretrainParams:
+    def pretrain_on(self, dataset: str) -> PretrainParams:
         return self.pretrain.changed(self.data[dataset].pretrain)
 
     def search_for(self, method: str | None, tuned: Changes | None = None) -> SearchParams:
@@ -92,7 +112,7 @@ class Project(Params):
             return search.changed(self.transfer.search | {"alpha_update": "none"})
         return search.changed(self.ablate[method]) if method else search
 
-    def methods_on(self, dataset: Dataset) -> list[str]:
+    def methods_on(self, dataset: str) -> list[str]:
         methods = list(self.methods.main)
         if dataset == self.datasets[0]:
             methods += self.methods.first_dataset + self.methods.trained
@@ -100,8 +120,16 @@ class Project(Params):
             methods.append(TRANSFERRED)
         return methods
 
+    def plugins_on(self, dataset: str) -> list[str]:
+        return self.plugins.names if dataset == self.datasets[0] else []
+
     def learner(self, method: str) -> LearnerParams:
-        return self.evaluate.learners.get(method, LearnerParams())
+        learner = self.evaluate.learners.get(method, LearnerParams())
+        if self.plugins.kind(method) == "controller":
+            return learner.changed(
+                {"alpha": "controllers"} | learner.model_dump(exclude_unset=True)
+            )
+        return learner
 
     def has_controllers(self, method: str) -> bool:
         with_own = [*self.methods.ablate_with_controllers, TRANSFERRED]

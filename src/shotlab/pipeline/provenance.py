@@ -13,15 +13,17 @@ import psutil
 from shotlab.hashing import digest, file_digest
 
 
+def git(*arguments: str) -> bytes:
+    """What the command prints, or nothing if it fails."""
+    done = subprocess.run(["git", *arguments], capture_output=True, check=False)
+    return b"" if done.returncode else done.stdout
+
+
 def commit() -> str:
     """HEAD, with `+changes` if the code differs from it."""
-
-    def git(*arguments: str) -> str:
-        done = subprocess.run(["git", *arguments], capture_output=True, text=True, check=False)
-        return done.stdout.strip() if done.returncode == 0 else ""
-
-    head = git("rev-parse", "HEAD") or "none"
-    return head + ("+changes" if git("status", "--porcelain", "--", "src", "stages") else "")
+    head = git("rev-parse", "HEAD").decode().strip() or "none"
+    changed = git("status", "--porcelain", "--", "src", "stages", "plugins")
+    return head + ("+changes" if changed else "")
 
 
 def code_digest(script: Path) -> str:

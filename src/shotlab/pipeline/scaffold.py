@@ -16,15 +16,34 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the repository's files in `project`. An editable install has the repository.
 TEMPLATE = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 LINKS = Path(".shotlab")
-COPIED = (".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore")
+COPIED = (
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitignore",
+    "imported/.gitignore",
+    "plugins/__init__.py",
+    "plugins/examples.py",
+)
+OWN = "profiles/own.yaml"
 
 
-def make_project(folder: Path) -> list[str]:
+def check_room_for_images(folder: Path, images: Path) -> None:
+    """Before the images are read, which takes a while."""
+    if taken := [name for name in ("params.yaml", OWN, "dvc.yaml") if (folder / name).exists()]:
+        raise ShotlabError(f"{folder} already has {taken[0]}. Give a new or an empty folder.")
+    if folder.resolve().is_relative_to(images.resolve()):
+        raise ShotlabError(
+            f"{folder} would count as a class of {images}. Give a folder outside it."
+        )
+
+
+def make_project(folder: Path, own_profile: str | None = None) -> list[str]:
     """In an existing project, renew the links and add missing files. Nothing is overwritten.
 
     Returns the files that were kept although this release's differ.
     """
-    files = _files()
+    files = _files() | dict.fromkeys(["params.yaml", OWN] if own_profile else [], own_profile or "")
     if shutil.which("git") is None:
         raise ShotlabError("DVC needs git. Install it, and run this again.")
     taken = [name for name in files if (folder / name).exists()]
@@ -54,4 +73,6 @@ def _files() -> dict[str, str]:
     files = {"dvc.yaml": linked, "params.yaml": text("profiles/demo.yaml")}
     # Git tracks the links. The slashes keep DVC's experiments from committing what lies behind.
     files[f"{LINKS}/.gitignore"] = "/src/shotlab/\n/stages/\n"
-    return files | {name: text(name) for name in [*profiles, *COPIED]}
+    files |= {name: text(name) for name in [*profiles, *COPIED]}
+    # Git carries every profile's scores, or a clone would have to compute them again.
+    return files | {".gitignore": re.sub(r"/\w+/demo/\n", "", files[".gitignore"])}

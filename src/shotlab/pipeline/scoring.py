@@ -11,12 +11,11 @@ from shotlab.evaluation.learner import Learner, Pixels
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.hashing import digest, file_digest
-from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.learners.learners import AdaptiveLearner, FixedLearner
-from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.layout import SPLITS, work_root
 from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import describe
+from shotlab.plugins.loading import network_class
 from shotlab.pretraining.network import Network
 from shotlab.storage import read_json, write_json
 from shotlab.training.device import Hardware
@@ -36,6 +35,8 @@ class Scoring:
         self.shapes = [self.params.shape(shot) for shot in self.params.shots]
 
     def model(self, method: str) -> Path | None:
+        if self.project.plugins.kind(method):
+            return self.layout.of_plugin(method).model("train", self.seed)
         name = self.project.model_of(method)
         return self.layout.model(name, self.seed) if name else None
 
@@ -91,9 +92,11 @@ class Scoring:
         if (path := self.model(method)) is None:
             return Pixels(), 0
         params = self.project.learner(method)
-        kind = ControlledNetwork if self.project.has_controllers(method) else SearchedNetwork
-        network = self._pretrained if params.model == "pretrain" else kind.load(path)
-        network.stem = self._pretrained.stem  # The same frozen weights, so their work is shared.
+        network = self._pretrained if params.model == "pretrain" else network_class(path).load(path)
+        if not self.stage.method:
+            network.stem = (
+                self._pretrained.stem
+            )  # The same frozen weights, so their work is shared.
         self.hardware.place(network)
         parameters = sum(w.numel() for w in network.parameters()) - network.head.scale.numel()
         if params.adapts:

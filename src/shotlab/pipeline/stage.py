@@ -1,33 +1,26 @@
 """What every stage does around its own work: parameters, a scratch folder, a run, a record."""
 
-import argparse
-import gc
-import inspect
-import itertools
 import json
-import logging
 import os
-import shutil
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, Any
 
 from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.hashing import digest, file_digest
-from shotlab.memory import keep_freed_memory
 from shotlab.pipeline import history, provenance
-from shotlab.pipeline.checks import check_episodes, load_project
-from shotlab.pipeline.layout import BSMALL, Layout, work_root
-from shotlab.pipeline.names import SINUSOID, Dataset
+from shotlab.pipeline.layout import Layout
+from shotlab.pipeline.names import SINUSOID
 from shotlab.pipeline.params import Project
+from shotlab.pipeline.scratch import scratch
 from shotlab.pipeline.tracking import Run
-from shotlab.storage import read_json, write_json, write_text
+from shotlab.storage import write_json, write_text
+
+if TYPE_CHECKING:
+    from shotlab.training.team import Team
 
 
 @dataclass
@@ -57,19 +50,36 @@ class Stage:
     script: Path
     code: str
     project: Project
-    dataset: Dataset
+    dataset: str
     seed: int | None = None
     method: str | None = None
     branch: str = ""
+    team: "Team | None" = None
 
     @property
     def layout(self) -> Layout:
         return Layout(self.project.profile, self.dataset, self.branch)
 
     @property
+    def outputs(self) -> Layout:
+        return self.layout.of_plugin(self.plugin) if self._plugin_kind else self.layout
+
+    @property
+    def plugin(self) -> str:
+        if not (self.method and self._plugin_kind):
+            raise ShotlabError(f"{self.method} is not among plugins in params.yaml.")
+        return self.method
+
+    @property
+    def _plugin_kind(self) -> str | None:
+        return None if self.branch else self.project.plugins.kind(self.method)
+
+    @property
     def name(self) -> str:
-        """Both papers run download.py, and B-SMALL's use of it is `bsmall_download`."""
+        """As in dvc.yaml, where stages share a script, as `bsmall_download` and `head_tune` do."""
         stem = self.script.stem
+        if self._plugin_kind:
+            return f"{self._plugin_kind}_{stem.partition('_')[0]}"
         return f"{self.branch}_{stem}" if self.branch and stem == "download" else stem
 
     @property
@@ -99,12 +109,22 @@ class Stage:
         machine: Mapping[str, Any] | None = None,
     ) -> Iterator[Work]:
         """Track the block as one run, and on success write the record called `name`."""
-        key = digest(self.title, params, machine, self.code, [file_digest(path) for path in inputs])
+        shared = digest(self.title, params, self.code, [file_digest(path) for path in inputs])
+        if self.team and self.team.leaders(shared.encode()) != shared.encode():
+            raise ShotlabError(
+                f"{self.title}: this host's parameters, code or inputs are not the first host's.\n"
+                "Give all the same commit and the same data."
+            )
+        key = digest(shared, machine, self.team.rank if self.team else 0)
         commit = provenance.commit()
         tags = run_tags(self.script.stem, self.project, commit) | {"dataset": self.dataset}
-        tags |= {"stage": self.name, "method": name, "seed": str(self.training_seed)}
+        tags |= {
+            "stage": self.name,
+            "method": self.plugin if self._plugin_kind else name,
+            "seed": str(self.training_seed),
+        }
         with (
-            _scratch(key) as folder,
+            scratch(key) as folder,
             Run(self.project.profile, self.title, tags, folder / "run-id") as run,
         ):
             work = Work(folder, run)
@@ -122,9 +142,12 @@ class Stage:
                 "seconds": round(max(provenance.seconds_running(), work.seconds), 1),
                 "peak_memory_mb": provenance.peak_memory_mb(),
             }
-            write_json(self.layout.record(name, self.seed), "record", record | work.details)
-            if name == "evaluate":
-                history.keep_scores(self.layout.record(name, self.seed))
+            if self.team is None or self.team.writes:
+                write_json(
+                    path := self.outputs.record(name, self.seed), "record", record | work.details
+                )
+                if name == "evaluate":
+                    history.keep_scores(path)
 
 
 def run_tags(stage: str, project: Project, commit: str) -> dict[str, str]:
@@ -136,65 +159,3 @@ def run_tags(stage: str, project: Project, commit: str) -> dict[str, str]:
         "mlflow.source.name": f"stages/{stage}.py",
         "mlflow.source.type": "LOCAL",
     }
-
-
-def run_stage(main: Callable[[Stage], None], argv: Sequence[str] | None = None) -> None:
-    """Parse the command line, check all parameters, and run `main`."""
-    script = Path(inspect.getfile(main))
-    parser = argparse.ArgumentParser(description=main.__globals__["__doc__"])
-    parser.add_argument("dataset")
-    parser.add_argument("seed", type=int, nargs="?")
-    parser.add_argument("method", nargs="?")
-    parser.add_argument("--branch", choices=[BSMALL], default="")
-    arguments = parser.parse_args(argv)
-    with plain_errors():
-        project = load_project(Path("params.yaml"))
-        listed = [*project.bsmall.datasets, SINUSOID] if arguments.branch else project.datasets
-        if arguments.dataset not in listed:
-            raise ShotlabError(f"{arguments.dataset} is not among datasets in params.yaml.")
-        if script.stem != "download":
-            _check_downloaded(project)
-        keep_freed_memory()
-        if not gc.isenabled():
-            gc.freeze()
-            gc.enable()
-        main(Stage(script, provenance.code_digest(script), project, **vars(arguments)))
-
-
-def _check_downloaded(project: Project) -> None:
-    for branch, datasets in (("", project.datasets), (BSMALL, project.bsmall.datasets)):
-        for dataset in datasets:
-            if (record := Layout(project.profile, dataset, branch).record("download")).exists():
-                check_episodes(project, dataset, read_json(record, "record")["counts"])
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Show the library's log, and end on a user's error with its message alone."""
-    logger, handler = logging.getLogger("shotlab"), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    except ShotlabError as error:
-        sys.exit(f"\n{error}\n")
-    except KeyboardInterrupt:
-        sys.exit("\nInterrupted. Run the same command again to carry on.\n")
-    finally:
-        logger.removeHandler(handler)
-
-
-@contextmanager
-def _scratch(key: str) -> Iterator[Path]:
-    """A folder that no other live process has. It outlasts a failure, for the next attempt."""
-    for slot in itertools.count():
-        folder = work_root() / "runs" / f"{key}-{slot}"
-        try:
-            held = FileLock(work_root() / "locks" / folder.name).acquire(blocking=False)
-        except Timeout:
-            continue
-        with held:
-            folder.mkdir(parents=True, exist_ok=True)
-            yield folder
-            shutil.rmtree(folder)
-        return

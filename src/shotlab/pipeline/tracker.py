@@ -6,32 +6,54 @@ up training, and outlives a stage that is killed, so that its runs do not stay R
 
 import importlib
 import multiprocessing
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from shotlab.errors import ShotlabError
-from shotlab.pipeline.ledger import Ledger
+from shotlab.errors import ShotlabError, plain_message
+from shotlab.pipeline.outbox import Message, Outbox, say
 from shotlab.pipeline.store import import_mlflow
 
-_ledgers: dict[str, Ledger] = {}
+_outbox: Outbox | None = None
 _connection: Connection | None = None
+_muted = False
 
 
-def call(run: str, method: str, *arguments: object, wait: bool = False) -> Any:
-    """Call a method of the run's ledger, or `open` it. Without `wait` there is no result."""
+def call(run: str, method: str, *arguments: object, wait: bool = False) -> str | None:
+    """Post a message, or for `id` none. With `wait`, returns the run's id if it has one yet."""
+    global _outbox
+    if _muted:
+        return None
     if _connection is None:
-        return _apply(run, method, arguments)
+        _outbox = _outbox or Outbox()
+        found = _post(_outbox, Message(run, method, arguments))
+        if method == "end" and not _outbox.unended():
+            _outbox.close()
+            _outbox = None
+        return found
     try:
-        _connection.send((run, method, arguments, wait))
+        _connection.send((Message(run, method, arguments), wait))
         return _connection.recv() if wait else None
     except (EOFError, ConnectionError):
         raise ShotlabError(
             "Logging to MLflow failed, for the reason above.\n"
             "Check tracking/ or MLFLOW_TRACKING_URI, and run again to carry on."
         ) from None
+
+
+def mute() -> None:
+    """For the processes of a team but the first."""
+    global _muted
+    _muted = True
+
+
+def if_killed(advice: str) -> None:
+    """The system kills a process that takes too much memory, and says nothing."""
+    if _connection is not None:
+        call("", "last_words", advice)
 
 
 @contextmanager
@@ -51,30 +73,34 @@ def beside() -> Iterator[None]:
         process.join()
 
 
-def _apply(run: str, method: str, arguments: tuple[Any, ...]) -> Any:
-    if method == "open":
-        _ledgers[run] = Ledger(*arguments)
-        return None
-    ledger = _ledgers.pop(run) if method == "end" else _ledgers[run]
-    return getattr(ledger, method)(*arguments)
+def _post(outbox: Outbox, message: Message) -> str | None:
+    if message.method != "id":
+        outbox.post(message)
+    return outbox.run_id(message.run)
 
 
 def _serve(connection: Connection, other_end: Connection) -> None:
     other_end.close()
+    os.setsid()  # Out of reach of a signal to the stage's whole group.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)
     import_mlflow()
     importlib.import_module("matplotlib.figure")
+    outbox, advice = Outbox(), ""
     try:
-        for run, method, arguments, wait in _messages(connection):
-            result = _apply(run, method, arguments)
+        for message, wait in _messages(connection):
+            if message.method == "last_words":
+                (advice,) = message.arguments
+                continue
+            result = _post(outbox, message)
             if wait:
                 with suppress(ConnectionError):
                     connection.send(result)
+        if advice and outbox.unended():
+            say(f"The stage was killed. If that was for lack of memory:\n{advice}")
+        outbox.close()
     except Exception as error:
-        raise SystemExit(f"MLflow: {error}") from None
-    for ledger in _ledgers.values():
-        ledger.end("KILLED")
+        raise SystemExit(plain_message(error) or f"MLflow: {error}") from None
 
 
 def _messages(connection: Connection) -> Iterator[Any]:

@@ -8,16 +8,26 @@ from typing import Any, Self
 
 from shotlab.config import flattened
 from shotlab.pipeline.tracker import call
+from shotlab.storage import write_text
 
 
 class Run:
-    """`memo` is a file that keeps the run's id. If it exists, that run is continued."""
+    """`memo` is a file that keeps the run's key. If it exists, that run is continued."""
 
     def __init__(
-        self, experiment: str, name: str, tags: Mapping[str, str], memo: Path | None = None
+        self,
+        experiment: str,
+        name: str,
+        tags: Mapping[str, str],
+        memo: Path | None = None,
+        parent: str | None = None,
     ) -> None:
         self.experiment, self.tags, self.key = experiment, dict(tags), uuid.uuid4().hex
-        call(self.key, "open", experiment, name, self.tags, memo)
+        if memo and memo.exists():
+            self.key = memo.read_text()
+        elif memo:
+            write_text(memo, self.key)
+        call(self.key, "open", experiment, name, dict(tags), parent)
 
     def __enter__(self) -> Self:
         return self
@@ -31,11 +41,12 @@ class Run:
         call(self.key, "end", status, wait=True)
 
     @property
-    def id(self) -> str:
-        return call(self.key, "run_id", wait=True)
+    def id(self) -> str | None:
+        """None while MLflow cannot be reached."""
+        return call(self.key, "id", wait=True)
 
     def child(self, name: str, memo: Path | None = None, /, **tags: str) -> "Run":
-        return Run(self.experiment, name, self.tags | tags | {"mlflow.parentRunId": self.id}, memo)
+        return Run(self.experiment, name, self.tags | tags, memo, self.key)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
         call(self.key, "log_params", {name: str(v) for name, v in flattened(params).items()})
@@ -58,4 +69,4 @@ class Run:
         call(self.key, "log_curves", curve, names, label)
 
     def log_folder(self, folder: Path) -> None:
-        call(self.key, "log_folder", folder)
+        call(self.key, "log_folder", str(folder.resolve()))

@@ -13,7 +13,7 @@ import torch
 from shotlab.data.imageset import ImageSet
 from shotlab.pipeline.stage import Stage, Work
 from shotlab.pretraining.network import Network
-from shotlab.storage import write_text
+from shotlab.storage import read_json, write_text
 from shotlab.training.checkpoints import State
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Job, Point, Session, train
@@ -34,6 +34,8 @@ def describe(hardware: Hardware) -> dict[str, Any]:
         "precision": "bfloat16" if hardware.bfloat16 else "float32",
         "threads": torch.get_num_threads(),
         "torch": str(torch.__version__),
+        "processes": hardware.team.size,
+        "compiled": hardware.compile,
     }
 
 
@@ -65,6 +67,9 @@ class TrainingStage:
         ) as work:
             yield work
 
+    def tuned(self, study: str) -> dict[str, Any]:
+        return read_json(self.stage.outputs.winner(study), "winner")["values"]
+
     def train(self, name: str, job: NetworkJob, work: Work) -> None:
         """Run the job, and write the model called `name` with its metrics and curves."""
         title, team = self.stage.title, self.hardware.team
@@ -74,8 +79,8 @@ class TrainingStage:
     def keep(self, name: str, network: Network, state: State, work: Work) -> None:
         if not self.hardware.team.writes:
             return
-        folder = self.layout.artifacts(name, self.seed)
-        network.save(self.layout.model(name, self.seed), self.stage.fingerprint, self.size)
+        folder = self.stage.outputs.artifacts(name, self.seed)
+        network.save(self.stage.outputs.model(name, self.seed), self.stage.fingerprint, self.size)
         best = {f"best_{key}": value for key, value in state.best.items() if "train" not in key}
         work.headline(folder / "metrics.json", best)
         write_text(folder / "curves.csv", curve_csv(state.curve, CURVES))

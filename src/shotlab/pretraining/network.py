@@ -18,6 +18,8 @@ from shotlab.storage import read_arrays, write_arrays
 class Network(nn.Module):
     """ResNet-12, or a `hub` model with no block, and a head. MetAdapt replaces the block."""
 
+    transductive = False
+
     def __init__(self, pretrain: PretrainParams, hub: HubStem | None = None) -> None:
         super().__init__()
         self.pretrain = pretrain

@@ -54,13 +54,17 @@ class Book:
                 self.scores[layout.dataset, method] = [Scores.load(path) for path in paths]
 
     def read_records(
-        self, layout: Layout, names: Iterable[str], seeds: Sequence[int | None]
+        self, layout: Layout, names: Iterable[str], seeds: Sequence[int | None], prefix: str = ""
     ) -> None:
         for name in names:
             for seed in seeds:
                 self.sought.add(path := layout.record(name, seed))
                 if path.exists():
-                    self.records[layout.dataset, name, seed] = read_json(path, "record")
+                    self.records[layout.dataset, prefix + name, seed] = read_json(path, "record")
+
+    @property
+    def synthetic(self) -> bool:
+        return not set(STAND_INS.values()).isdisjoint(self.datasets)
 
     def playing(self, dataset: str) -> str:
         """The data set of this project that takes the place of one of the paper's."""
@@ -75,29 +79,29 @@ class Book:
         return next(iter(self.every_record(dataset, name)), {})
 
     def mean(self, setting: Setting, method: str, split: str = "test") -> Estimate | None:
-        scores = self._paired(setting, split, method)
+        scores = self.paired(setting, split, method)
         return estimate(scores[0]) if scores else None
 
     def difference(
         self, setting: Setting, first: str, second: str, split: str = "test"
     ) -> Estimate | None:
         """`first` minus `second`, episode by episode."""
-        scores = self._paired(setting, split, first, second)
+        scores = self.paired(setting, split, first, second)
         return estimate(scores[0] - scores[1]) if scores else None
 
     def gap(self, setting: Setting, method: str) -> Estimate | None:
         """The score on training classes minus that on validation classes."""
-        train, val = (self._paired(setting, split, method) for split in ("train", "val"))
+        train, val = (self.paired(setting, split, method) for split in ("train", "val"))
         return estimate(train[0], -val[0]) if train and val else None
 
     def gap_difference(self, setting: Setting, first: str, second: str) -> Estimate | None:
-        train, val = (self._paired(setting, split, first, second) for split in ("train", "val"))
+        train, val = (self.paired(setting, split, first, second) for split in ("train", "val"))
         return estimate(train[0] - train[1], val[1] - val[0]) if train and val else None
 
     def series(self, setting: Setting, method: str, split: str) -> list[Series]:
         return series_of(self.scores.get((setting.dataset, method), []), setting, split)
 
-    def _paired(self, setting: Setting, split: str, *methods: str) -> list[np.ndarray]:
+    def paired(self, setting: Setting, split: str, *methods: str) -> list[np.ndarray]:
         each = [self.series(setting, method, split) for method in methods]
         return paired(each, f"{' and '.join(methods)} on {setting.dataset}") if all(each) else []
 

@@ -100,6 +100,9 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
         features += ", centred and normalised" if pretrain["normalise"] else ""
         parts["Head"] = f"{pretrain['head']}, on {features} features"
         parts["Pre-training"] = _steps(pretrain)
+        if stem := pretrain.get("stem"):
+            parts["Pre-training"] = "none: the stem is given"
+            parts["Widths"] = "a Hub model's" if stem["hub"] else parts["Widths"]
     if search := params("search").get("search"):
         parts["Search"] = _steps(search) + (
             ", from the pre-trained block" if search["warm_start"] else ""

@@ -10,12 +10,12 @@ import seaborn as sns
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from shotlab.report import budget, claims, exports, findings, latex, published, tables
-from shotlab.report.book import STAND_INS
+from shotlab.report import budget, claims, exports, findings, latex, published, ranking, tables
 from shotlab.report.bsmall import claims as sparse_claims
 from shotlab.report.bsmall import figures as sparse_figures
 from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
+from shotlab.report.cells import interval
 from shotlab.report.figures import architecture, curves, size, studies
 from shotlab.report.results import Results
 from shotlab.storage import save_figure, write_text
@@ -23,6 +23,7 @@ from shotlab.storage import save_figure, write_text
 
 def build(results: Results, sparse: SparseResults, folder: Path) -> None:
     """The page is removed first and written last, so it never shows another run's figures."""
+    own = results.datasets[0] in results.project.own_data
     found, sparse_found = claims.findings(results), sparse_claims.findings(sparse)
     named: dict[str, str] = {}
     with (
@@ -30,8 +31,9 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
         sns.plotting_context("notebook", font_scale=0.85),
         rc_context({"pdf.fonttype": 42}),  # Publishers refuse the default, Type 3 fonts.
     ):
-        figures = _figures(results, sparse)
-        page = _template(named).render(
+        drawn = {"training": curves.training(results)} if own else _figures(results, sparse)
+        figures = {name: figure for name, figure in drawn.items() if figure}
+        page = _template("own" if own else "page", named).render(
             project=results.project,
             results=results,
             findings=found,
@@ -41,7 +43,9 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
             claims_table=findings.table,
             verdicts=lambda some: Counter(finding.verdict for finding in some).most_common(),
             figures=figures,
-            synthetic=set(STAND_INS.values()) & {*results.datasets, *sparse.datasets},
+            synthetic=results.synthetic or sparse.synthetic,
+            ranking=ranking,
+            interval=interval,
             tables=tables,
             budget=budget,
             published=published,
@@ -60,8 +64,8 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
     write_text(folder / "README.md", re.sub(r"\n{3,}", "\n\n", page).strip() + "\n")
 
 
-def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure]:
-    figures = {
+def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure | None]:
+    return {
         "model_size": size.model_size(results),
         "architecture": architecture.architecture(results),
         "alpha": architecture.alpha(results),
@@ -71,10 +75,9 @@ def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure]:
         "tune_controllers": studies.studies(results, "tune_controllers"),
         **sparse_figures.every_figure(sparse),
     }
-    return {name: figure for name, figure in figures.items() if figure}
 
 
-def _template(named: dict[str, str]) -> jinja2.Template:
+def _template(page: str, named: dict[str, str]) -> jinja2.Template:
     """Its filter `named` collects the tables that were run into `named`."""
 
     def collect(table: str, name: str) -> str:
@@ -89,4 +92,4 @@ def _template(named: dict[str, str]) -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.filters["named"] = collect
-    return environment.get_template("page.md.jinja")
+    return environment.get_template(f"{page}.md.jinja")

@@ -1,7 +1,7 @@
-"""MetAdapt's stored results."""
+"""The stored results of MetAdapt and of the plug-ins."""
 
 from shotlab.pipeline.layout import Layout
-from shotlab.pipeline.params import TRANSFERRED, Project, controllers_of
+from shotlab.pipeline.params import TRANSFERRED, LearnerParams, Project, controllers_of
 from shotlab.report.book import Book, Setting
 
 
@@ -17,6 +17,21 @@ class Results(Book):
             self.read_scores(layout, methods, project.seeds)
             self.read_records(layout, ["download", "tune", "tune_controllers"], [None])
             self.read_records(layout, [*names, "evaluate"], project.seeds)
+            for name in project.plugins_on(dataset):
+                own = layout.of_plugin(name)
+                self.read_scores(own, [name], project.seeds)
+                self.read_records(own, ["tune"], [None], f"{name} ")
+                self.read_records(own, ["train", "evaluate"], project.seeds, f"{name} ")
+
+    def baseline(self, dataset: str, model: str = "pretrain") -> str | None:
+        """The first of our methods that was scored with that stage's model, and adds nothing."""
+        plain = LearnerParams.model_validate({"model": model})
+        plain = plain.changed({"alpha": "controllers"} if model == "controllers" else {})
+        for method in self.project.methods_on(dataset):
+            same = self.project.learner(method).changed({"episodes": None}) == plain
+            if same and (dataset, method) in self.scores:
+                return method
+        return None
 
     def settings(self, dataset: str) -> list[Setting]:
         evaluate = self.project.evaluate

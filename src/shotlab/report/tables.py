@@ -90,6 +90,28 @@ def controls(results: Results) -> str:
     return markdown(rows)
 
 
+def plugins(results: Results) -> str:
+    """A controller beside the paper's and beside a fixed α. The others beside the plain network."""
+    rows, project = [], results.project
+    dataset = project.datasets[0]
+    for name in project.plugins.names:
+        kind, scores = project.plugins.kind(name), results.scores.get((dataset, name))
+        models = ("controllers", "search") if kind == "controller" else ("pretrain",)
+        others = [other for model in models if (other := results.baseline(dataset, model))]
+        for other in others or [""]:
+            note = ", transductive" if scores and scores[0].transductive else ""
+            row: dict[str, object] = {"Method": f"`{name}`", "Kind": f"{kind}{note}"}
+            for setting in results.settings(dataset):
+                row[f"{setting.shot}-shot"] = interval(results.mean(setting, name))
+            row["Beside"] = other and f"`{other}`"
+            for setting in results.settings(dataset):
+                row[f"Gain {setting.shot}-shot"] = interval(
+                    results.difference(setting, name, other), "+"
+                )
+            rows.append(row)
+    return markdown(rows)
+
+
 def every_method(results: Results) -> str:
     rows = []
     for (dataset, method), (scores, *_) in results.scores.items():

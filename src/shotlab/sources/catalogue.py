@@ -24,6 +24,10 @@ def class_splits(dataset: str) -> dict[str, list[str]]:
     return json.loads((resources.files(__package__) / "splits.json").read_bytes())[dataset]
 
 
+def images_per_class(dataset: str) -> int:
+    return glyphs.IMAGES_PER_CLASS if dataset in glyphs.ALPHABETS else IMAGES_PER_CLASS
+
+
 def load_dataset(dataset: str, raw: Path, size: int) -> tuple[dict[str, ImageSet], str]:
     """Each split at `size` pixels, and the whole's fingerprint. `raw` holds the local copies."""
     splits = class_splits(dataset)

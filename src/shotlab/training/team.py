@@ -70,7 +70,7 @@ class MicroBatches:
     def backward(
         self, optimizers: Sequence[Optimizer], metrics: Callable[[slice], Sequence[Tensor]]
     ) -> list[Tensor]:
-        """The batch's mean `metrics`. The first one's gradient is left in the optimizers' weights."""
+        """The batch's mean `metrics`. The first's gradient is left in the optimizers' weights."""
         weights = [w for one in optimizers for group in one.param_groups for w in group["params"]]
 
         def of_part(part: slice) -> list[Tensor | None]:

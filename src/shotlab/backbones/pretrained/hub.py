@@ -66,6 +66,7 @@ def pretrained(name: str, folder: Path, resolution: int | None) -> "HubEncoder":
 
 class HubEncoder(Encoder):
     network: nn.Module
+    patch: int
     mean: Tensor
     spread: Tensor
 
@@ -97,7 +98,8 @@ class TimmEncoder(HubEncoder):
         source = f"local-dir:{files[CONFIG].parent}"
         self.network = timm.create_model(source, pretrained=True, num_classes=0, **sized)
         patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", 1)
-        check_whole_patches(name, self.resolution, _side(patch))
+        self.patch = _side(patch)
+        check_whole_patches(name, self.resolution, self.patch)
         self.expect(settings["mean"], settings["std"])
 
     def forward(self, images: Tensor) -> Tensor:
@@ -121,7 +123,8 @@ class TransformersEncoder(HubEncoder):
         if lost := [key for key in missing if "pooler" not in key]:
             raise ValueError(f"its weights lack {lost[0]}")
         network = self.network = getattr(network, "vision_model", network)
-        check_whole_patches(name, self.resolution, _side(getattr(network.config, "patch_size", 1)))
+        self.patch = _side(getattr(network.config, "patch_size", 1))
+        check_whole_patches(name, self.resolution, self.patch)
         takes = inspect.signature(network.forward).parameters
         self.options = {key: True for key in ["interpolate_pos_encoding"] if key in takes}
         if settings.get("do_normalize", True):

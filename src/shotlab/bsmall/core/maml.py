@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, grad, replace_all_batch_norm_modules_, vmap
 
 from shotlab.bsmall.core.networks import Criterion
+from shotlab.bsmall.core.stacked import can_stack, stacked_forward
 from shotlab.bsmall.core.variational import total_kl
 
 Weights = dict[str, Tensor]
@@ -49,6 +50,8 @@ class MetaLearner:
     def meta_loss(self, tasks: Tasks, kl_weight: float = 0.0) -> tuple[Tensor, Tensor]:
         """The mean over tasks of the adapted weights' loss (Eq. 2), and the queries' outputs."""
         weights = dict(self.model.named_parameters())
+        if self.batched and can_stack(self.model) and tasks.support.ndim == 3:
+            return self._stacked(weights, tasks)
 
         def of_task(task: Tasks) -> tuple[Tensor, Tensor]:
             def on_support(weights: Weights) -> Tensor:
@@ -67,6 +70,26 @@ class MetaLearner:
             each = [of_task(Tasks(*task)) for task in zip(*tasks, strict=True)]
             losses, outputs = map(torch.stack, zip(*each, strict=True))
         return losses.mean(), outputs
+
+    def _stacked(self, shared: Weights, tasks: Tasks) -> tuple[Tensor, Tensor]:
+        def loss(inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+            outputs = stacked_forward(self.model, weights, inputs)
+            return self.criterion(outputs.flatten(0, 1), targets.flatten(0, 1)), outputs
+
+        count = len(tasks.support)
+        with torch.enable_grad():
+            weights = {name: weight.expand(count, *weight.shape) for name, weight in shared.items()}
+            for _ in range(self.inner_steps):
+                mean = loss(tasks.support, tasks.support_targets)[0]
+                slopes = torch.autograd.grad(
+                    mean, list(weights.values()), create_graph=not self.first_order
+                )
+                # The mean over tasks has divided each task's gradient by their number.
+                weights = {
+                    name: weight.sub(slope, alpha=count * self.inner_lr)
+                    for (name, weight), slope in zip(weights.items(), slopes, strict=True)
+                }
+        return loss(tasks.query, tasks.query_targets)
 
     def _loss(
         self, weights: Weights, inputs: Tensor, targets: Tensor, kl_weight: float

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,15 @@ from shotlab.errors import ShotlabError, unopenable
 
 log = logging.getLogger(__name__)
 
-MAX_IMAGES = 10_000
-MAX_CLASSES = 500
 NAMED = 10
+
+
+class Limits(NamedTuple):
+    images: int
+    classes: int
+
+
+LIMITS = Limits(images=10_000, classes=500)
 
 
 @dataclass(frozen=True)
@@ -35,12 +41,14 @@ class Examples:
     groups: np.ndarray
 
     @classmethod
-    def at(cls, path: Path) -> Self:
+    def at(cls, path: Path, limits: Limits = LIMITS) -> Self:
         """A folder with one folder a class, or a CSV."""
         if not path.exists():
             raise ShotlabError(f"{path} does not exist. Give a folder of classes, or a CSV.")
         try:
-            rows = sorted(_limited(_class_folders(path) if path.is_dir() else read_table(path)))
+            rows = sorted(
+                _limited(_class_folders(path) if path.is_dir() else read_table(path), limits)
+            )
         except OSError as error:
             raise unopenable(error) from None
         if not rows:
@@ -48,12 +56,12 @@ class Examples:
         paths, labels, groups = zip(*rows, strict=True)
         _warn_of_near_names("Classes", labels)
         _warn_of_near_names("Groups", groups)
-        return cls.of(paths, labels, groups)
+        return cls.of(paths, labels, groups, limits)
 
     @classmethod
-    def of(cls, images: Any, labels: Any, groups: Any = None) -> Self:
+    def of(cls, images: Any, labels: Any, groups: Any = None, limits: Limits = LIMITS) -> Self:
         """An image whose group is None or empty stands alone."""
-        given = _limited(sources(images))
+        given = _limited(sources(images), limits)
         names = _column(labels, "labels", len(given))
         if names.isna().any() or names.map(lambda name: isinstance(name, str)).nunique() > 1:
             raise ShotlabError("Every image needs a label, and all must be text or all numbers.")
@@ -61,8 +69,8 @@ class Examples:
         if len(classes) < 2:
             found = f'one class, "{classes[0]}"' if len(classes) else "no class"
             raise ShotlabError(f"There is {found}. A classifier needs two or more.")
-        if len(classes) > MAX_CLASSES:
-            raise ShotlabError(f"There are {len(classes)} classes. The limit is {MAX_CLASSES}.")
+        if len(classes) > limits.classes:
+            raise ShotlabError(f"There are {len(classes)} classes. The limit is {limits.classes}.")
         together = _column([""] * len(given) if groups is None else groups, "groups", len(given))
         codes = together.mask(together == "").factorize()[0]
         alone = len(given) + np.arange(len(given))
@@ -106,9 +114,11 @@ def _class_folders(root: Path) -> Iterator[Row]:
         log.warning("Left out %d image(s) in no class's folder, such as %s.", len(loose), loose[0])
 
 
-def _limited(items: Iterable[Any]) -> list[Any]:
-    if len(taken := list(islice(items, MAX_IMAGES + 1))) > MAX_IMAGES:
-        raise ShotlabError(f"The limit is {MAX_IMAGES:,} labelled images. Give a sample of them.")
+def _limited(items: Iterable[Any], limits: Limits) -> list[Any]:
+    if len(taken := list(islice(items, limits.images + 1))) > limits.images:
+        raise ShotlabError(
+            f"The limit is {limits.images:,} labelled images. Give a sample of them."
+        )
     return taken
 
 

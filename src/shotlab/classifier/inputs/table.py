@@ -13,8 +13,6 @@ from shotlab.errors import ShotlabError
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("path", "label", "group")
-
 
 class Row(NamedTuple):
     path: Path
@@ -25,12 +23,7 @@ class Row(NamedTuple):
 def read_table(file: Path) -> Iterator[Row]:
     """Every cell is text. Paths start at the file's folder. A repeated row counts once."""
     seen: dict[Path, tuple[int, Row]] = {}
-    for line, cells in _records(file):
-        for column in COLUMNS[:2]:
-            if not cells.get(column):
-                raise ShotlabError(
-                    f"{file}, line {line}: the {column} is empty. Fill it in, or delete the row."
-                )
+    for line, cells in records(file, ("path", "label"), "group"):
         path = _found(file.parent, cells["path"])
         if path is None:
             raise ShotlabError(
@@ -52,21 +45,26 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def records(
+    file: Path, needed: tuple[str, ...], optional: str = ""
+) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, which may follow a title. The header shows the separator."""
     try:
         text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ShotlabError(
-            f'{file} is not UTF-8 text. Give a folder of classes, or a table saved as "CSV UTF-8".'
+            f"{file} is not UTF-8 text. Give {'a folder of classes, or ' * bool(optional)}a table "
+            'saved as "CSV UTF-8".'
         ) from None
     for separator in ",;\t|":
         rows = _rows(file, text, separator)
         for _, cells in rows:
             header = [cell.lower() for cell in cells]
-            if {"path", "label"} <= set(header):
-                return _under(file, header, rows)
-    raise ShotlabError(f"{file} has no header. Start it with `path,label` or `path,label,group`.")
+            if set(needed) <= set(header):
+                return _under(file, header, rows, needed, optional)
+    names = ",".join(needed)
+    longer = f" or `{names},{optional}`" if optional else ""
+    raise ShotlabError(f"{file} has no header. Start it with `{names}`{longer}.")
 
 
 def _rows(file: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -80,29 +78,34 @@ def _rows(file: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
 
 
 def _under(
-    file: Path, header: list[str], rows: Iterator[tuple[int, list[str]]]
+    file: Path,
+    header: list[str],
+    rows: Iterator[tuple[int, list[str]]],
+    needed: tuple[str, ...],
+    optional: str,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    if twice := [column for column in COLUMNS if header.count(column) > 1]:
+    columns = [*needed, *filter(None, [optional])]
+    if twice := [column for column in columns if header.count(column) > 1]:
         raise ShotlabError(f'{file} has two columns named "{twice[0]}". Rename one.')
-    if "group" not in header and (
-        others := [name for name in header if name not in ("", *COLUMNS)]
-    ):
+    others = [name for name in header if name not in ("", *columns)]
+    if optional and optional not in header and others:
         log.warning(
-            '%s has no column named "group", so its images count as unrelated. Not used: %s.',
-            *(file, ", ".join(others)),
+            '%s has no column named "%s", so its images count as unrelated. Not used: %s.',
+            *(file, optional, ", ".join(others)),
         )
     for line, cells in rows:
-        if any(cells[len(header) :]) or any("\n" in cell for cell in _ours(header, cells).values()):
+        ours = {name: cell for name, cell in zip(header, cells, strict=False) if name in columns}
+        if any(cells[len(header) :]) or any("\n" in cell for cell in ours.values()):
             raise ShotlabError(
                 f"{file}, line {line}: the cells do not match the header. Put quotes round a "
                 "cell that holds the separator, and close every quote."
             )
+        if empty := [column for column in needed if not ours.get(column)]:
+            raise ShotlabError(
+                f"{file}, line {line}: the {empty[0]} is empty. Fill it in, or delete the row."
+            )
         if [cell.lower() for cell in cells] != header:  # Joined tables repeat their header.
-            yield line, _ours(header, cells)
-
-
-def _ours(header: list[str], cells: list[str]) -> dict[str, str]:
-    return {name: cell for name, cell in zip(header, cells, strict=False) if name in COLUMNS}
+            yield line, ours
 
 
 def _found(folder: Path, written: str) -> Path | None:

@@ -30,8 +30,8 @@ def load_model(model: str | PathLike[str], resolution: int | None) -> Encoder | 
     match kind_of(path):
         case "sparse":
             return trained.meta_learned(path, resolution)
-        case "model" if trained.has_controllers(path):
-            return trained.controlled(path, resolution)
+        case "model" if trained.adapts(path):
+            return trained.adaptive(path, resolution)
         case "model":
             return trained.TrainedEncoder("/".join(path.parts[-5:]).lstrip("/"), path, resolution)
         case "classifier":

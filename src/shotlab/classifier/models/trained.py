@@ -14,12 +14,16 @@ from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.learner import Learner
 from shotlab.metadapt.controllers.modules import ControlledNetwork
-from shotlab.metadapt.learners.learners import AdaptiveLearner
+from shotlab.metadapt.learners.learners import AdaptiveLearner, FixedLearner
 from shotlab.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
-from shotlab.metadapt.search.network import SearchedNetwork
+from shotlab.plugins.controllers import PluginControlled
+from shotlab.plugins.loading import network_class
+from shotlab.plugins.networks import PluginNetwork
 from shotlab.pretraining.network import Network
 from shotlab.storage import read_header
 
+# The SVM's work grows with the classes, times the cube of this.
+MAX_SUPPORT = 500
 ALTERNATIVE = (
     "The default model takes any classes and any numbers of images, as do the models of the "
     "`pretrain` and `search` stages."
@@ -27,12 +31,11 @@ ALTERNATIVE = (
 
 
 class TrainedEncoder(Encoder):
-    """A ResNet-12, or a searched network at its fixed α."""
+    """A pre-trained network, or a searched one at its fixed α."""
 
     def __init__(self, name: str, path: Path, resolution: int | None) -> None:
         super().__init__(name, resolution or _trained_resolution(path), {WEIGHTS: path})
-        searched = "search" in read_header(path, "model")["configuration"]
-        self.network = (SearchedNetwork if searched else Network).load(path).requires_grad_(False)
+        self.network = _network(path, self.resolution).requires_grad_(False)
         self.eval()
 
     def forward(self, images: Tensor) -> Tensor:
@@ -42,18 +45,25 @@ class TrainedEncoder(Encoder):
 
 @dataclass(frozen=True)
 class TiedModel:
-    """A learner that was trained for `way` classes and, if it lists any, for certain `shots`."""
+    """A learner that fits itself to a support. It may need `way` classes, and certain `shots`."""
 
     name: str
     learner: Learner
     resolution: int
-    way: int
+    way: int | None
     shots: list[int]
 
     def check(self, counts: np.ndarray) -> None:
         """counts: the support's images in each class."""
         low, high = counts.min(), counts.max()
-        if len(counts) != self.way or (self.shots and (low != high or low not in self.shots)):
+        if counts.sum() > MAX_SUPPORT:
+            raise ShotlabError(
+                f"{self.name} adapts to at most {MAX_SUPPORT} images, and there are {counts.sum()}."
+                f"\n{ALTERNATIVE}"
+            )
+        if self.way not in (None, len(counts)) or (
+            self.shots and (low != high or low not in self.shots)
+        ):
             each = f" of {' or '.join(map(str, self.shots))} images each" if self.shots else ""
             given = low if low == high else f"{low} to {high}"
             raise ShotlabError(
@@ -62,17 +72,24 @@ class TiedModel:
             )
 
 
-def has_controllers(path: Path) -> bool:
-    return "controllers" in read_header(path, "model")["configuration"]
+def adapts(path: Path) -> bool:
+    return issubclass(network_class(path), ControlledNetwork | PluginNetwork)
 
 
-def controlled(path: Path, resolution: int | None) -> TiedModel:
-    """The `flip` method: the controllers set α, and the head also sees the mirrored support."""
-    network = ControlledNetwork.load(path)
-    adaptation = AdaptationParams(alpha="controllers", flip=True)
-    learner = AdaptiveLearner(network, adaptation, FinetuneParams(), OracleParams())
+def adaptive(path: Path, resolution: int | None) -> TiedModel:
+    """A plug-in as it was scored. The paper's controllers are the `flip` method."""
     side = resolution or _trained_resolution(path)
-    return TiedModel(str(path), learner, side, network.control.way, network.control.shots)
+    if (network := _network(path, side)).transductive:
+        raise ShotlabError(
+            f"{path} is transductive, so an image's label would depend on the others."
+        )
+    if not isinstance(network, ControlledNetwork):
+        return TiedModel(str(path), FixedLearner(network), side, None, [])
+    papers = not isinstance(network, PluginControlled)
+    adaptation = AdaptationParams(alpha="controllers", flip=papers)
+    learner = AdaptiveLearner(network, adaptation, FinetuneParams(), OracleParams())
+    shape = (network.control.way, network.control.shots) if papers else (None, [])
+    return TiedModel(str(path), learner, side, *shape)
 
 
 def meta_learned(path: Path, resolution: int | None) -> TiedModel:
@@ -86,8 +103,17 @@ def meta_learned(path: Path, resolution: int | None) -> TiedModel:
     return TiedModel(str(path), learner, side, model.architecture.outputs, [])
 
 
+def _network(path: Path, side: int) -> Network:
+    network = network_class(path).load(path)
+    if network.hub and side != (own := network.hub.encoder.resolution):
+        raise ShotlabError(f"{path} works only at a resolution of {own}. Leave the option out.")
+    return network
+
+
 def _trained_resolution(path: Path) -> int:
-    """A model's file does not hold it, but the data beside it in the project does."""
+    """Where a model's file does not hold it, the data beside it in the project does."""
+    if size := read_header(path, "model").get("size"):
+        return size
     for folder in path.absolute().parents[:3]:
         data = folder / "data" / "val.safetensors"
         if data.is_file() and saved_fingerprint(data) == read_header(path, "model")["fingerprint"]:

@@ -17,6 +17,7 @@ class FixedLearner(Learner):
 
     def __init__(self, network: Network) -> None:
         self.network, self.stem = network.eval(), network.stem
+        self.transductive = network.transductive
 
     def embed(self, stem_features: Tensor) -> Tensor:
         return self.network.block(stem_features)

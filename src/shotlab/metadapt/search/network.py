@@ -46,7 +46,7 @@ class SearchedNetwork(Network):
     def start_from(self, pretrained: Network, alpha: Tensor | None = None) -> None:
         """Take the stem and the head's scale, and for a warm start the last block too."""
         self.stem.load_state_dict(pretrained.stem.state_dict())
-        self.head.scale.fill_(self.search.head_scale or pretrained.head.scale.item())
+        self.head.scale.fill_(self.search.head_scale or pretrained.head.scale)
         if isinstance(self.block, AdaptiveBlock):
             if alpha is not None:
                 self.block.alpha.copy_(alpha)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from shotlab.bsmall.core.params import ClassificationParams, DropoutParams, MetaParams
 from shotlab.data.episodes import check_possible
-from shotlab.pipeline.names import Dataset
 from shotlab.pipeline.params import Project
 from shotlab.pipeline.params_file import explained
 
@@ -31,7 +30,7 @@ def problems(project: Project, path: Path) -> Iterator[str]:
         params.sinusoid.dropout.changed(params.sensors.dropout)
 
 
-def check_episodes(project: Project, dataset: Dataset, counts: dict[str, dict[str, int]]) -> None:
+def check_episodes(project: Project, dataset: str, counts: dict[str, dict[str, int]]) -> None:
     queries = project.bsmall.evaluate.images.queries
     for setting in project.bsmall.settings_on(dataset):
         for split, sizes in counts.items():

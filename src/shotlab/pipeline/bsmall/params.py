@@ -9,7 +9,7 @@ from shotlab.bsmall.sensors.params import Graph, Scheme, SensorRun
 from shotlab.config import Distinct, Params
 from shotlab.data.params import Shots
 from shotlab.evaluation.params import EpisodeCount
-from shotlab.pipeline.names import Changes, Dataset, ImageDataset, Name
+from shotlab.pipeline.names import Changes, Name
 
 Method = Literal["maml", "bsmall"]
 
@@ -66,10 +66,10 @@ class BsmallParams(Params):
     """Each entry of a data set's `settings` is one model, as its changes to `classification`."""
 
     methods: Annotated[Distinct[Method], Field(min_length=1)]
-    datasets: Distinct[ImageDataset]
+    datasets: Distinct[Name]
     sinusoid_seeds: Distinct[NonNegativeInt]
     networks: Distinct[Name]
-    settings: dict[Dataset, Annotated[list[Changes], Field(min_length=1)]]
+    settings: dict[Name, Annotated[list[Changes], Field(min_length=1)]]
     classification: ClassificationParams
     dropout: DropoutByMethod
     sinusoid: SinusoidParams
@@ -90,7 +90,7 @@ class BsmallParams(Params):
     def sinusoid_methods(self) -> list[str]:
         return [*self.methods, *["maml_pruned"] * self.compares]
 
-    def settings_on(self, dataset: Dataset) -> list[ClassificationParams]:
+    def settings_on(self, dataset: str) -> list[ClassificationParams]:
         return [self.classification.changed(changes) for changes in self.settings[dataset]]
 
     def sweep(self, seed: int) -> dict[float, str]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def float32_hardware(stage: Stage) -> Hardware:
     """A weight's σ and an inner step are both too small beside θ for bfloat16."""
-    return Hardware(Hardware.pick(stage.project.hardware).device)
+    return replace(Hardware.pick(stage.project.hardware), bfloat16=False, compile=False)
 
 
 def lost_layers(model: SparseModel, title: str) -> list[str]:
@@ -50,10 +51,12 @@ class MetaStage:
                 on_point=run.log_metrics,
                 score=problem.score,
                 minimise=problem.minimise,
+                team=problem.hardware.team,
             )
             state = train(job, session)
-            job.export().save(self.model(name), self.stage.fingerprint)
-            self.keep(name, run, problem.score, state.curve, state.best, state.seconds)
+            if session.team.writes:
+                job.export().save(self.model(name), self.stage.fingerprint)
+                self.keep(name, run, problem.score, state.curve, state.best, state.seconds)
 
     def model(self, name: str) -> Path:
         return self.folder / "models" / f"{name}.safetensors"
@@ -93,4 +96,5 @@ def meta_training(
     with stage.working(name, params, inputs, describe(hardware)) as work:
         training = MetaStage(stage, work, stage.layout.artifacts(name, stage.seed))
         yield training
-        work.headline(training.folder / "metrics.json", training.metrics)
+        if hardware.team.writes:
+            work.headline(training.folder / "metrics.json", training.metrics)

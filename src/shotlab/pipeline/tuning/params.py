@@ -1,6 +1,7 @@
 """Parameters of a study."""
 
-from typing import Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
@@ -56,3 +57,20 @@ class StudyParams(Params):
         if self.trials and not self.space:
             raise ValueError("space is empty: name a parameter in it, or set trials to 0")
         return self
+
+    @property
+    def extremes(self) -> list[dict[str, Value]]:
+        """No change, then each parameter alone at each end of its range."""
+        space = self.space.items() if self.trials else ()
+        return [{}, *({name: value} for name, values in space for value in values.extremes)]
+
+    def problems(self, written: Mapping[str, Any], place: str) -> Iterator[str]:
+        """Why it cannot start from the values `written`. It stands at `place` in params.yaml."""
+        for name, values in self.space.items() if self.trials else ():
+            if name in ("steps", "validate_every"):
+                yield f"{place}.space cannot name {name}: the study sets it for every trial."
+            if not values.holds(written.get(name)):
+                yield (
+                    f"{place}.space.{name} leaves out {written.get(name)}, the value as written, "
+                    "which is the first trial.\nWiden the range, or change the value."
+                )

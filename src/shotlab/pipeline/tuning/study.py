@@ -3,23 +3,22 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 import optuna
-from filelock import FileLock, Timeout
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
 )
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from shotlab.errors import DivergedError, ShotlabError
-from shotlab.hashing import derive_seed, digest
+from shotlab.hashing import derive_seed
 from shotlab.pipeline.tuning.params import Range, StudyParams
+from shotlab.pipeline.tuning.stores import Store
 
 log = logging.getLogger(__name__)
 
@@ -30,44 +29,41 @@ Objective = Callable[[Trial], float]
 
 
 class SharedStudy:
-    """A study in the journal file `journal`. Its first trial has the values in `written`.
+    """A study in `store`. Its first trial has the values in `written`.
 
-    A process holds a file lock for as long as it runs a trial. The system drops the lock when
-    the process dies, which is how the others tell a dead trial from a slow one.
+    A process holds a lock for as long as it runs a trial. The lock goes when the process dies,
+    which is how the others tell a dead trial from a slow one.
     """
 
     def __init__(
-        self, journal: Path, name: str, params: StudyParams, written: Mapping[str, Any]
+        self, store: Store, name: str, params: StudyParams, written: Mapping[str, Any]
     ) -> None:
-        self.params, self.locks = params, journal.parent / ".locks" / digest(name)
+        self.store, self.name, self.params = store, name, params
         self.first = {name: written[name] for name in params.space}
         self.space = {
             name: _distribution(values, written[name]) for name, values in params.space.items()
         }
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self.locks.mkdir(parents=True, exist_ok=True)
-        self.turn = FileLock(self.locks / "study")
-        # Optuna's own lock is a link, which a killed process leaves behind.
-        journal_lock: Any = FileLock(self.locks.parent / "journal")
-        self.study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(journal), lock_obj=journal_lock)),
-            study_name=name,
-            direction="maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=params.startup_trials),
-            load_if_exists=True,
-        )
+        with store.lock(name):
+            self.study = optuna.create_study(
+                storage=store.storage,
+                study_name=name,
+                direction="maximize",
+                pruner=optuna.pruners.MedianPruner(n_startup_trials=params.startup_trials),
+                load_if_exists=True,
+            )
 
     def run(self, objective: Objective) -> list[FrozenTrial]:
         """Work until the study has its trials. Returns that many, even if it has more."""
         while len(ended := self._trials(*ENDED)) < self.params.trials:
-            with self.turn:
-                self._retry_the_dead()
-                trial = self._ask()
-                held = FileLock(self.locks / str(trial.number)).acquire() if trial else None
-            if trial is None or held is None:
-                time.sleep(WAIT_SECONDS)
-                continue
-            with held:
+            with ExitStack() as held:
+                with self.store.lock(self.name):
+                    self._retry_the_dead()
+                    if trial := self._ask():
+                        held.enter_context(self.store.lock(f"{self.name} {trial.number}"))
+                if trial is None:
+                    time.sleep(WAIT_SECONDS)
+                    continue
                 try:
                     self.study.tell(trial, objective(trial))
                 except (optuna.TrialPruned, DivergedError) as reason:
@@ -90,19 +86,24 @@ class SharedStudy:
 
     def _retry_the_dead(self) -> None:
         for trial in self._trials(TrialState.RUNNING):
-            try:
-                FileLock(self.locks / str(trial.number)).acquire(blocking=False).lock.release()
-            except Timeout:
-                continue
-            # It may have ended properly between the listing and the lock.
-            if self.study.trials[trial.number].state == TrialState.RUNNING:
-                log.info("Trial %d was interrupted, and is queued again.", trial.number)
-                values = trial.system_attrs.get("fixed_params", {}) | trial.params
-                self.study.enqueue_trial(values, skip_if_exists=False)
-                self.study.tell(trial.number, state=TrialState.FAIL)
+            with self.store.lock(f"{self.name} {trial.number}", wait=False) as free:
+                # It may have ended properly between the listing and the lock.
+                if free and self.study.trials[trial.number].state == TrialState.RUNNING:
+                    log.info("Trial %d was interrupted, and is queued again.", trial.number)
+                    values = trial.system_attrs.get("fixed_params", {}) | trial.params
+                    again = {"first_number": first_number(trial)}
+                    # A kill between these two steps must not queue it twice.
+                    if again not in [one.user_attrs for one in self._trials(TrialState.WAITING)]:
+                        self.study.enqueue_trial(values, again)
+                    self.study.tell(trial.number, state=TrialState.FAIL)
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states)
+
+
+def first_number(trial: Trial | FrozenTrial) -> int:
+    """The number that a trial had before any interruption."""
+    return trial.user_attrs.get("first_number", trial.number)
 
 
 def winner(trials: list[FrozenTrial]) -> FrozenTrial:

@@ -17,9 +17,11 @@ def training(results: Results) -> Figure | None:
     if not datasets:
         return None
     figure = Figure(figsize=(12, 3.2 * len(datasets)), layout="constrained")
-    grid = figure.subplots(len(datasets), len(STAGES), squeeze=False)
+    given = all(results.project.pretrain_on(name).stem for name in datasets)
+    stages = STAGES[1:] if given else STAGES
+    grid = figure.subplots(len(datasets), len(stages), squeeze=False)
     for row, dataset in zip(grid, datasets, strict=True):
-        for axes, stage in zip(row, STAGES, strict=True):
+        for axes, stage in zip(row, stages, strict=True):
             axes.set_title(f"{dataset}: {stage}")
             if results.record(dataset, stage):
                 _lines(
@@ -61,6 +63,7 @@ def _curves(results: Results, dataset: str, name: str) -> pd.DataFrame:
         for seed in results.project.seeds
         for point in results.records.get((dataset, name, seed), {}).get("curve", [])
     ).rename(columns={"train_accuracy": "training", "val_accuracy": "validation"})
+    points = points.reindex(columns=["step", "training", "validation"])
     return points.melt("step", ["training", "validation"], "classes", "accuracy (%)").dropna()
 
 

@@ -31,7 +31,7 @@ def model_size(results: Results) -> Figure | None:
     left.set(title="Published: miniImageNet, 5-way 5-shot", xlabel="network", ylabel="accuracy (%)")
 
     ours.sort(key=lambda point: point[1])
-    colours = sns.color_palette("tab10", len(ours))
+    colours = sns.color_palette("tab10" if len(ours) <= 10 else "tab20", len(ours))
     nudged, step = 0.0, 0.015 * ours[-1][1] / 1e6
     for (method, size, accuracy), colour in zip(ours, colours, strict=True):
         # Several methods share a network, so each is nudged sideways to stay visible.

@@ -1,0 +1,67 @@
+"""A second-order MAML step, beside `higher`."""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+
+import higher
+import torch
+from torch import Tensor, nn
+
+from benchmarks.speed import plain
+from benchmarks.speed.setting import PROJECT, Row, images, in_turns
+from shotlab.bsmall.classification import Classification
+from shotlab.bsmall.core.job import MetaJob
+from shotlab.bsmall.sinusoids import Sinusoids
+from shotlab.training.device import Hardware
+
+
+def conv4(ours: nn.Module) -> nn.Module:
+    layers = zip(ours.convs, ours.norms, ours.pools, strict=True)
+    blocks = [nn.Sequential(conv, norm, nn.ReLU(), pool) for conv, norm, pool in layers]
+    return plain.plain(nn.Sequential(*blocks, nn.Flatten(), ours.classifier))
+
+
+def with_higher(job: MetaJob, model: nn.Module, outer: torch.optim.Optimizer, prepare) -> Tensor:
+    params, criterion, losses = job.params, job.learner.criterion, []
+    inner = torch.optim.SGD(model.parameters(), params.inner_lr)
+    outer.zero_grad()
+    for support, labels, query, truth in zip(*job.problem.tasks(0), strict=True):
+        with higher.innerloop_ctx(model, inner, copy_initial_weights=False) as (adapted, steps):
+            for _ in range(params.inner_steps):
+                steps.step(criterion(adapted(prepare(support)), labels))
+            losses.append(criterion(adapted(prepare(query)), truth))
+            (losses[-1] / params.tasks_per_step).backward()
+    outer.step()
+    return torch.stack(losses).mean()
+
+
+def rows() -> Iterator[Row]:
+    data, bsmall = images(10, 30), PROJECT.bsmall
+    settings = {
+        "Conv-4": (
+            Classification(data, data, bsmall.classification, Hardware()),
+            conv4,
+            plain.scaled,
+            1.5,
+        ),
+        "sinusoids": (
+            Sinusoids(bsmall.sinusoid.training, Hardware()),
+            copy.deepcopy,
+            lambda x: x,
+            15,
+        ),
+    }
+    for name, (problem, their_model, prepare, target) in settings.items():
+        job = MetaJob(problem, None, 0)
+        model = their_model(job.model)
+        theirs = partial(with_higher, job, model, torch.optim.Adam(model.parameters()), prepare)
+        torch.testing.assert_close(
+            job.learner.meta_loss(problem.tasks(0))[0], theirs(), rtol=1e-3, atol=0
+        )
+        times = in_turns(
+            lambda job=job: [job.step(0) for _ in range(5)],
+            lambda theirs=theirs: [theirs() for _ in range(5)],
+            rounds=9,
+        )
+        yield Row(f"MAML step, {name}", "higher", *(one / 5 for one in times), target)

@@ -1,0 +1,1 @@
+"""Your backbones, heads, controllers and methods. See shotlab's docs/plugins.md."""

@@ -1,0 +1,1 @@
+"""`shotlab estimate`: what a profile will take, from a few timed steps on made-up images."""

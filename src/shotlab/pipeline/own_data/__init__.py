@@ -1,0 +1,1 @@
+"""A user's own classes as a data set."""

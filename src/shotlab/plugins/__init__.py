@@ -1,0 +1,1 @@
+"""Users' backbones, heads, controllers and methods as networks, and our own that plug in so."""
