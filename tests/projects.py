@@ -113,6 +113,16 @@ def command(folder, *words):
     return finished(started(folder, *words))
 
 
+def commit_all(folder):
+    for words in ("config user.name a", "config user.email a@a", "add --all", "commit -m Start"):
+        command(folder, "git", *words.split())
+
+
+def without_figures():
+    """Drawing them is most of a report's time."""
+    return mock.patch("shotlab.report.build.save_figure")
+
+
 def run_stage(folder, script, *arguments):
     """Run a stage's script in this process, which saves seconds of imports."""
     path = str(ROOT / "stages" / f"{script}.py")

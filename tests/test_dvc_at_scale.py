@@ -1,4 +1,4 @@
-"""Real DVC: killed, pushed and pulled, and with a queue of experiments."""
+"""Real DVC: killed, and with a queue of experiments."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from photos import shotlab
 from projects import (
     MAIN_PATH,
     command,
+    commit_all,
     edit_params,
     logged,
     new_project,
@@ -23,30 +24,15 @@ from shotlab.pipeline import history
 from shotlab.pipeline.params_file import read_yaml
 
 MODEL = "artifacts/demo/glyphs/seed-0/pretrain/model.safetensors"
-SHORT = {
-    "tune.trials": 0,
-    "tune_controllers.trials": 0,
-    "methods.main": ["resnet12"],
-    "methods.first_dataset": [],
-}
 
 
 @pytest.fixture(scope="module")
 def committed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     shotlab("init", folder)
-    new_project(folder, MAIN_PATH | SHORT)
-    command(folder, "dvc", "repro")
-    command(
-        folder, "dvc", "remote", "add", "--default", "shared", tmp_path_factory.mktemp("remote")
-    )
-    for words in (
-        ["config", "user.name", "a"],
-        ["config", "user.email", "a@a"],
-        ["add", "."],
-        ["commit", "-m", "Start"],
-    ):
-        command(folder, "git", *words)
+    new_project(folder, MAIN_PATH)
+    command(folder, "dvc", "repro", "pretrain")
+    commit_all(folder)
     return folder
 
 
@@ -60,17 +46,9 @@ def by_hand(project, changes):
     folder = project.with_name("by hand")
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(project / "artifacts", folder / "artifacts")
-    new_project(folder, MAIN_PATH | SHORT | changes)
+    new_project(folder, MAIN_PATH | changes)
     run_stage(folder, "pretrain", "glyphs", 0)
     return (folder / MODEL).read_bytes()
-
-
-def test_a_push_and_a_pull_leave_a_second_clone_nothing_to_run(project, tmp_path):
-    command(project, "dvc", "push")
-    command(tmp_path, "git", "clone", project, "clone")
-    command(tmp_path / "clone", "dvc", "pull")
-    assert "Running stage" not in command(tmp_path / "clone", "dvc", "repro")
-    assert (tmp_path / "clone" / MODEL).read_bytes() == (project / MODEL).read_bytes()
 
 
 def test_after_sigkill_the_next_run_carries_on_to_the_very_same_model(project):

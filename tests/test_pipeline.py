@@ -10,7 +10,15 @@ import pandas as pd
 import pytest
 import torch
 from photos import rows, shotlab
-from projects import MAIN_PATH, dvc_stages, edit_params, logged, new_project, run_stage
+from projects import (
+    MAIN_PATH,
+    dvc_stages,
+    edit_params,
+    logged,
+    new_project,
+    run_stage,
+    without_figures,
+)
 
 from shotlab.bsmall.export import SparseModel
 from shotlab.evaluation.scores import Scores
@@ -162,7 +170,8 @@ def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_p
     stages = {name.split("@")[0] for name, *_ in dvc_stages(folder)}
     assert not {name for name in stages if name.startswith(("ablate", "transfer", "bsmall"))}
     shutil.copytree(project / "results", folder / "results")
-    run_stage(folder, "report")
+    with without_figures():
+        run_stage(folder, "report")
     claims = pd.read_csv(folder / "reports/demo/claims.csv")
     ran = set(claims.query("verdict != 'not run'")["claim"])
     assert ran == {"metadapt_vs_resnet12", "controllers", "flip", "finetune"}
@@ -209,7 +218,8 @@ def test_a_layer_that_is_pruned_away_is_reported_beside_its_scores(copy, capsys)
     pruned.save(copy / EXPORT, "")
     run_stage(copy, "evaluate_sinusoid", "sinusoid", 0, "--branch", "bsmall")
     assert "bsmall: layer 2 is pruned away" in capsys.readouterr().err
-    run_stage(copy, "report")
+    with without_figures():
+        run_stage(copy, "report")
     assert "**(pruned away: layer 2)**" in (copy / "reports/demo/README.md").read_text("utf-8")
     with contextlib.chdir(copy):
         compared = {

@@ -8,7 +8,16 @@ import pytest
 import torch
 from helpers import CONTROL, PRETRAIN, SEARCH, assert_identical
 from photos import class_folders, rows, shotlab
-from projects import EXAMPLES, MAIN_PATH, ROOT, edit_params, logged, new_project, run_stages
+from projects import (
+    EXAMPLES,
+    MAIN_PATH,
+    ROOT,
+    edit_params,
+    logged,
+    new_project,
+    run_stages,
+    without_figures,
+)
 
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.checks import load_project
@@ -29,7 +38,8 @@ def project(tmp_path_factory):
     folder = new_project(
         tmp_path_factory.mktemp("lab"), MAIN_PATH | few | {"plugins": EXAMPLES}, dvc=True
     )
-    run_stages(folder)
+    with without_figures():
+        run_stages(folder)
     return folder
 
 

@@ -79,14 +79,13 @@ def test_a_single_class_is_named(tmp_path):
         Examples.at(class_folders(tmp_path, ["wren"]))
 
 
-def test_a_support_past_the_limits_is_refused_before_any_image_is_read(support, monkeypatch):
+def test_a_support_past_the_limits_is_refused_before_any_image_is_read(support):
     with pytest.raises(ShotlabError, match="limit is 10,000"):
         Examples.of(iter(lambda: "absent.png", None), [0, 1])
     with pytest.raises(ShotlabError, match="limit is 500"):
         Examples.of(["absent.png"] * 501, range(501))
-    monkeypatch.setattr(examples, "MAX_IMAGES", 11)
     with pytest.raises(ShotlabError, match="limit is 11"):
-        Examples.at(support)
+        Examples.at(support, examples.Limits(11, 500))
 
 
 @pytest.fixture

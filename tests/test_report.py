@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from projects import ROOT
+from projects import ROOT, without_figures
 
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores, Series
@@ -154,7 +154,7 @@ def test_a_table_in_latex_has_the_same_cells_with_nothing_left_active():
 
 
 def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
-    with contextlib.chdir(ROOT):
+    with contextlib.chdir(ROOT), without_figures():
         build(Results(LAPTOP), SparseResults(LAPTOP), tmp_path)
     tables = [path.relative_to(tmp_path) for path in tmp_path.glob("tables/*")]
     for name in ("README.md", "results.csv", "claims.csv", *tables):
