@@ -85,3 +85,10 @@ def test_folded_edges_follow_new_weights_and_new_statistics():
     ):
         change()
         torch.testing.assert_close(block.eval()(x, weights), plain(block, x, weights))
+
+
+@torch.no_grad()
+def test_a_block_that_takes_the_fast_path_can_be_exported():
+    block = block_of(operations=["skip", "conv3"]).eval()
+    x = inputs(1, block)[0][0]
+    torch.testing.assert_close(torch.export.export(block, (x,)).module()(x), block(x))

@@ -178,3 +178,10 @@ def test_the_model_is_chosen_on_validation_among_those_that_take_any_support(
         "dag_all_ops",
     ]
     assert ranking.choice(results, "photos").method == chosen
+
+
+def test_a_class_behind_a_link_is_read_with_a_warning_that_dvc_does_not_watch_it(tmp_path, caplog):
+    images = folders(tmp_path / "photos")
+    (images / "no").symlink_to((images / "no").rename(tmp_path / "elsewhere"))
+    assert any("no" in names for _, names in init(tmp_path, images).own_data["photos"].splits)
+    assert f"links to folders, such as {images / 'no'}" in caplog.text

@@ -87,7 +87,7 @@ def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
         ({"seeds": [1, 1]}, "seeds: lists 1 twice"),
         ({"search": None}, "search is None. It should hold"),
         ({"profile": "a; rm"}, "profile is 'a; rm'. Use lower-case"),
-        ({"datasets": ["fc_100"]}, "'fc_100'. It should be 'fc100'"),
+        ({"datasets": ["fc_100"]}, "datasets has fc_100. Give one of"),
         ({"datasets": ["glyphs"]}, "Take it out of transfer.datasets"),
         ({"methods.main": ["resnet"]}, "methods lists resnet, and evaluate.learners names no"),
         ({"methods.ablate": ["dag"]}, "methods lists dag, but ablate has only"),

@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 import torch
-from helpers import CONTROL, PRETRAIN, SEARCH, assert_identical
+from helpers import CONTROL, PRETRAIN, SEARCH, assert_identical, blobs
 from photos import class_folders, rows, shotlab
 from projects import (
     EXAMPLES,
@@ -20,11 +20,14 @@ from projects import (
 )
 
 from shotlab.errors import ShotlabError
+from shotlab.metadapt.controllers.job import ControllerJob
+from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.checks import load_project
 from shotlab.plugins.controllers import PluginControlled
 from shotlab.plugins.files import code_of
 from shotlab.plugins.networks import PluginNetwork
 from shotlab.plugins.params import PluginControl, PluginTraining
+from shotlab.pretraining.job import PretrainJob
 from shotlab.pretraining.network import Network
 from shotlab.storage import read_json
 
@@ -198,3 +201,38 @@ def test_a_faulty_entry_stops_before_any_work(tmp_path, changes, message):
     edit_params(new_project(tmp_path), changes)
     with pytest.raises(ShotlabError, match=message):
         load_project(tmp_path / "params.yaml")
+
+
+ORDINARY = """
+import torch
+from torch import nn
+
+class Flat(nn.Conv2d):
+    def __init__(self):
+        super().__init__(3, 2, 3, 8)
+
+    def forward(self, images):
+        return super().forward(images).view(len(images), -1)
+
+class Gained(nn.Linear):
+    def __init__(self, channels, operations):
+        super().__init__(channels, operations)
+        self.gain = nn.Parameter(torch.ones(1, 1, channels, 1, 1), requires_grad=False)
+
+    def forward(self, support, labels, way):
+        rows = (self.gain * support).view(len(support), -1, self.in_features)
+        return super().forward(rows.mean(1))
+"""
+
+
+def test_plug_ins_may_use_view_and_have_frozen_weights_of_any_shape(here, features):
+    (here / "plugins/ordinary.py").write_text(ORDINARY)
+    params = PluginTraining(
+        **PRETRAIN.model_dump(), use="plugins.ordinary.Flat", kind="backbone", size=32
+    )
+    control = PluginControl(**CONTROL.model_dump(), use="plugins.ordinary.Gained")
+    for job in (
+        PretrainJob(blobs(), features.validation, params, 0, lambda: PluginNetwork(params)),
+        ControllerJob(features, SearchedNetwork(PRETRAIN, SEARCH), control, 0, PluginControlled),
+    ):
+        assert job.step(0)["train_loss"].isfinite()

@@ -108,6 +108,12 @@ def test_cached_features_are_the_stems_own(pretrained, validation, tmp_path):
     assert (distances.min(0).values < 1e-3 * expected.flatten(1).norm(dim=1)).all()
 
 
+def test_what_a_killed_process_wrote_of_the_cache_is_deleted(pretrained, validation, tmp_path):
+    (left := tmp_path / ".cache.npy.1.partial").touch()
+    StemFeatures(pretrained, blobs(), validation, 1, tmp_path / "cache.npy")
+    assert not left.exists()
+
+
 def test_the_views_of_an_image_differ(features):
     assert not np.array_equal(features.train[0], features.train[1])
 

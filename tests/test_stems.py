@@ -100,6 +100,7 @@ def test_weights_that_do_not_fit_are_refused_with_the_way_out(pretrained, tmp_pa
     faults = {
         "no ResNet-12": {k: v for k, v in named.items() if "layer4" not in k},
         "nothing for": {k: v for k, v in named.items() if "running" not in k},
+        r"is \(4, 64, 1, 1\)": named | {"module.layer1.0.conv1.weight": torch.ones(4, 64, 1, 1)},
         "several networks": {"model": named, "average": named},
         "no objects but tensors": {"model": pretrained},
     }
@@ -111,3 +112,8 @@ def test_weights_that_do_not_fit_are_refused_with_the_way_out(pretrained, tmp_pa
     wider = PRETRAIN.changed({"stem": {"weights": str(path), **SCALE}, "backbone.widths": [8] * 4})
     with pytest.raises(ShotlabError, match=re.escape("has the widths [4, 4, 6, 8]")):
         given_network(wider, 32, Path())
+
+
+def test_a_hub_model_without_pooling_is_refused():
+    with pytest.raises(ValueError, match="pool must be true"):
+        PRETRAIN.changed({"stem": {"hub": "a/b"}})

@@ -176,3 +176,10 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(tmp_path, 
         with pytest.raises(ShotlabError, match="OPTUNA_STORAGE") as error:
             study_of(tmp_path, 1)
         assert "secret" not in str(error.value)
+
+
+def test_a_range_with_a_fractional_end_is_not_rounded(tmp_path):
+    trials = study_of(tmp_path, 4, {"episode.shot": {"low": 0.5, "high": 9, "log": True}}).run(
+        lambda _: 0
+    )
+    assert any(trial.params["episode.shot"] % 1 for trial in trials)

@@ -4,11 +4,15 @@ import contextlib
 import os
 import subprocess
 import sys
+from unittest import mock
 
+import pytest
 from projects import MAIN_PATH, ROOT, logged, new_project, run_stage
 from services import TrackingServer
 
+from shotlab.pipeline.ledger import Ledger
 from shotlab.pipeline.store import open_experiment
+from shotlab.pipeline.tracking import Run
 from shotlab.pretraining.job import PretrainJob
 
 STAGE = """
@@ -94,3 +98,25 @@ def test_a_teams_server_gets_the_runs_and_its_absence_costs_no_training(
             == by_name["tune glyphs"].info.run_id
         )
     assert not [*project.glob("tracking/unsent/*/*.json"), *project.glob("tracking/mlflow.db")]
+
+
+def test_files_that_a_store_cannot_take_hold_up_nothing_else(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Ledger, "log_folder", mock.Mock(side_effect=PermissionError))
+    with Run("demo", "stage", {}) as run:
+        run.log_folder(tmp_path)
+    assert [run.info.status for run in logged(tmp_path)[1]] == ["FINISHED"]
+    assert "did not take log_folder" in capsys.readouterr().err
+
+
+def test_an_unsent_interruption_does_not_overwrite_the_runs_later_end(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with mock.patch.object(Ledger, "__init__", side_effect=ConnectionError):
+        with pytest.raises(KeyboardInterrupt), Run("demo", "stage", {}, tmp_path / "memo"):
+            raise KeyboardInterrupt
+        resumed = Run("demo", "stage", {}, tmp_path / "memo")
+    with resumed:
+        pass
+    with Run("demo", "next", {}):
+        pass
+    assert [run.info.status for run in logged(tmp_path)[1]] == ["FINISHED"] * 2

@@ -35,10 +35,7 @@ ABANDONED_SECONDS = 600
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        with suppress(FileNotFoundError):  # What a killed process left may be gigabytes.
-            if time.time() - left.stat().st_mtime > ABANDONED_SECONDS:
-                left.unlink()
+    clear_partials(path, ABANDONED_SECONDS)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         scratch.touch()
@@ -50,6 +47,14 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def clear_partials(path: Path, older_than: float) -> None:
+    """Delete what killed processes wrote towards `path`, if it has lain for so many seconds."""
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(FileNotFoundError):
+            if time.time() - left.stat().st_mtime >= older_than:
+                left.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

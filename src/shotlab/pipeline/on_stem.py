@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import Tensor
 
 from shotlab.backbones import resnet12
+from shotlab.backbones.pretrained import hub, hub_stem
 from shotlab.data import augment
 from shotlab.hashing import digest, file_digest
 from shotlab.metadapt.block.dag import AdaptiveBlock
@@ -29,7 +30,9 @@ class StemStage(TrainingStage):
     @cached_property
     def features(self) -> features.StemFeatures:
         network, views = Network.load(self.pretrained), self.stage.project.features.views
-        code = [Path(str(module.__file__)) for module in (features, augment, resnet12)]
+        code = [
+            Path(str(module.__file__)) for module in (features, augment, resnet12, hub, hub_stem)
+        ]
         sources = [file_digest(path) for path in [self.inputs[0], self.pretrained, *code]]
         machine = describe(self.hardware)
         key = digest(sources, views, machine["device"], machine["torch"])

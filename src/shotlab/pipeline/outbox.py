@@ -34,11 +34,9 @@ class Outbox:
         self.waiting = deque[Message]()
         self.openings: dict[str, Message] = {}
         self.ledgers: dict[str, Ledger] = {}
-        self.retry_at = 0.0
+        self.retry_at, self.caught_up = 0.0, False
 
     def post(self, message: Message) -> None:
-        if message.method == "open" and not self.retry_at:
-            self._send_left_over()
         self.waiting.append(message)
         if time.monotonic() >= self.retry_at:
             self._send()
@@ -67,44 +65,52 @@ class Outbox:
                 runs.pop(run, None)
         return list(runs)
 
-    def _send_left_over(self) -> None:
-        if not self.folder.is_dir():
-            return
-        with FileLock(self.folder / ".lock"):
-            for path in sorted(self.folder.glob("*.json")):
-                earlier = Outbox()
-                earlier.waiting += (Message(*one) for one in read_json(path, "unsent")["messages"])
-                earlier._send()
-                if earlier.waiting:
-                    self.retry_at = earlier.retry_at
-                    return
-                path.unlink()
-
     def _send(self) -> None:
-        from mlflow.exceptions import MlflowException
+        """What is older goes first, or a run's earlier end would overwrite its later one."""
+        try:
+            if not self.caught_up:
+                self._send_left_over()
+            self._send_own()
+        except ShotlabError:
+            raise
+        except Exception as error:  # Servers, proxies and database drivers all have their own.
+            if not self.retry_at:
+                say(f"MLflow cannot be reached ({type(error).__name__}). The work goes on.")
+            self.retry_at, self.caught_up = time.monotonic() + RETRY_SECONDS, False
+            self.ledgers.clear()  # It may have taken a write that it did not confirm.
+        else:
+            self.retry_at, self.caught_up = 0.0, True
+
+    def _send_left_over(self) -> None:
+        if self.folder.is_dir():
+            with FileLock(self.folder / ".lock"):
+                for path in sorted(self.folder.glob("*.json")):
+                    earlier = Outbox()
+                    earlier.waiting += map(Message._make, read_json(path, "unsent")["messages"])
+                    earlier._send_own()
+                    path.unlink()
+
+    def _send_own(self) -> None:
         from mlflow.tracking.registry import UnsupportedModelRegistryStoreURIException
 
         while self.waiting:
             try:
                 self._apply(self.waiting[0])
             except UnsupportedModelRegistryStoreURIException:
-                raise ShotlabError(
-                    "MLFLOW_TRACKING_URI names no kind of store that MLflow has."
-                ) from None
-            except Exception as error:  # Servers, proxies and database drivers all have their own.
-                refused = (
-                    isinstance(error, MlflowException)
-                    and error.error_code == "INVALID_PARAMETER_VALUE"
-                )
-                if not (refused or isinstance(error, FileNotFoundError)):
-                    if not self.retry_at:
-                        say(f"MLflow cannot be reached ({type(error).__name__}). The work goes on.")
-                    self.retry_at = time.monotonic() + RETRY_SECONDS
-                    self.ledgers.clear()  # It may have taken a write that it did not confirm.
-                    return
-                say(f"MLflow refused {self.waiting[0].method}: {error}")
+                raise ShotlabError("MLFLOW_TRACKING_URI names no store that MLflow has.") from None
+            except Exception as error:
+                if not self._is_hopeless(self.waiting[0], error):
+                    raise
+                say(f"MLflow did not take {self.waiting[0].method}, which is left out: {error}")
             self.waiting.popleft()
-        self.retry_at = 0.0
+
+    def _is_hopeless(self, message: Message, error: Exception) -> bool:
+        """A value that the store refuses, or files that fail although the store answers."""
+        if (ledger := self.ledgers.get(message.run)) is None:
+            return False
+        if message.method in ("log_curves", "log_folder"):
+            return bool(ledger.client.get_run(ledger.id))
+        return getattr(error, "error_code", "") == "INVALID_PARAMETER_VALUE"
 
     def _apply(self, message: Message) -> None:
         run, method, arguments = message

@@ -37,7 +37,9 @@ def build(kind: type[nn.Module], plugin: Plugin, **given: object) -> nn.Module:
             f"{plugin.use}({arguments}) cannot be called: {error}.\nCorrect its __init__, or its "
             "options or its kind under plugins in params.yaml."
         ) from None
-    return kind(*given.values(), **plugin.options)
+    module = kind(*given.values(), **plugin.options)
+    vars(module)["is_plugin"] = True  # For `Hardware.place`.
+    return module
 
 
 def shaped(output: Tensor, plugin: Plugin, **expected: int) -> Tensor:

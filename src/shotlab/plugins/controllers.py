@@ -5,6 +5,7 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 from shotlab.backbones.pretrained.hub_stem import HubStem
+from shotlab.errors import ShotlabError
 from shotlab.metadapt.controllers.modules import ControlledNetwork, Controllers
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.plugins.building import build, class_of, shaped
@@ -24,6 +25,9 @@ class PluginControlled(ControlledNetwork):
 
         def make(channels: int, operations: int) -> nn.Module:
             controller = build(kind, control, channels=channels, operations=operations)
+            controller.register_forward_pre_hook(
+                lambda _, given: (given[0].contiguous(), *given[1:])
+            )
             controller.register_forward_hook(
                 lambda _, given, change: shaped(
                     change, control, episodes=len(given[0]), operations=operations
@@ -31,7 +35,12 @@ class PluginControlled(ControlledNetwork):
             )
             return controller
 
-        return Controllers(self.block, make)
+        controllers = Controllers(self.block, make)
+        if not any(weight.requires_grad for weight in controllers.parameters()):
+            raise ShotlabError(
+                f"{control.use} has nothing to train. Give it a parameter, such as a gain."
+            )
+        return controllers
 
     def adapt(self, support: Tensor, labels: Tensor, way: int) -> tuple[Tensor, Tensor]:
         return self.controllers(self.block, support, labels, way)

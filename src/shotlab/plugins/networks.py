@@ -78,7 +78,8 @@ class _Classifying(Head):
 
     def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
         def score(query: Tensor) -> Tensor:
-            logits = self.classify(self.prepare(support), labels, self.prepare(query), way)
+            fitted, scored = (self.prepare(features).contiguous() for features in (support, query))
+            logits = self.classify(fitted, labels, scored, way)
             episodes, queries = query.shape[:2]
             return self.scale * shaped(logits, self.params, episodes=episodes, Q=queries, way=way)
 
@@ -87,12 +88,12 @@ class _Classifying(Head):
 
 class _ForPlugins(nn.Sequential):
     def forward(self, images: Tensor) -> Tensor:
-        return super().forward(255 * images.permute(0, 2, 3, 1))
+        return super().forward(255 * images.permute(0, 2, 3, 1)).contiguous()
 
 
 def _theirs(images: Tensor) -> Tensor:
     """Plug-ins get images as torchvision has them: (images, RGB, height, width), from 0 to 1."""
-    return images.permute(0, 3, 1, 2) / 255
+    return images.permute(0, 3, 1, 2).contiguous() / 255
 
 
 def _as_maps(features: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
 """Parameters of pre-training."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from shotlab.backbones.params import ResNetParams, StemParams
 from shotlab.config import Fraction
@@ -28,6 +28,12 @@ class PretrainParams(SGDParams):
     classifier_hidden: NonNegativeInt = 0
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4
+
+    @model_validator(mode="after")
+    def _pools_a_hub_model(self) -> Self:
+        if self.on_hub and not self.pool:
+            raise ValueError("a Hub model's own features are pooled ones, so pool must be true")
+        return self
 
     @property
     def on_hub(self) -> bool:

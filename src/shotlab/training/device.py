@@ -63,7 +63,13 @@ class Hardware:
             cudnn.allow_tf32 = before
 
     def place(self, module: M) -> M:
-        return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        """With channels last, but for a plug-in's weights: its code may `view` their outputs."""
+        parts = module.to(self.device).modules()
+        theirs = {w for part in parts if hasattr(part, "is_plugin") for w in part.parameters()}
+        for weight in module.parameters():
+            if weight.ndim == 4 and weight not in theirs:
+                weight.data = weight.data.to(memory_format=torch.channels_last)
+        return module
 
     def tensor(self, array: np.ndarray | Tensor) -> Tensor:
         """On the device, without waiting for it."""

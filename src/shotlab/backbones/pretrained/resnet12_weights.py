@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from shotlab.backbones.params import ResNetParams
+from shotlab.backbones.resnet12 import Stem, last_block
 from shotlab.errors import ShotlabError
 
 THEIRS = re.compile(r"layer([1-4])\.(?:0\.)?(conv[123]|bn[123]|downsample\.[01])\.(\w+)$")
@@ -41,7 +43,21 @@ def read_resnet12(path: Path) -> dict[str, Tensor]:
             f"{path} is no ResNet-12: it has nothing for {missing[0]}.\nGive a model of the "
             "`pretrain` stage, or weights named as MetaOptNet's, such as layer1.0.conv1.weight."
         )
+    for name, expected in _shapes(widths_of(weights)).items():
+        if name in weights and weights[name].shape != expected.shape:
+            raise ShotlabError(
+                f"{path} is no ResNet-12: its {name} is {tuple(weights[name].shape)}, and not "
+                f"{tuple(expected.shape)}.\nGive any other network as a Hub model's name or folder."
+            )
     return weights
+
+
+def _shapes(widths: list[int]) -> dict[str, Tensor]:
+    with torch.device("meta"):
+        params = ResNetParams(widths=widths)
+        return Stem(params).state_dict(prefix="stem.") | last_block(params).state_dict(
+            prefix="block."
+        )
 
 
 def widths_of(weights: Mapping[str, Tensor]) -> list[int]:

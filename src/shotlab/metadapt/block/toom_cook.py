@@ -18,6 +18,8 @@ MAX_SIDE, MIN_CHANNELS = 4, 32
 
 def pays(x: Tensor) -> bool:
     """x: (..., channels, height, width). bfloat16 has too few digits to interpolate."""
+    if torch.compiler.is_compiling():  # An export should hold plain convolutions.
+        return False
     channels, height, width = x.shape[-3:]
     exact = x.dtype != torch.bfloat16 and not torch.is_autocast_enabled("cpu")
     return x.is_cpu and exact and height == width <= MAX_SIDE and channels >= MIN_CHANNELS

@@ -32,9 +32,9 @@ class ControllerJob:
         self.steps, self.validate_every = params.steps, params.validate_every
         with seeded(derive_seed(seed, "controllers")):
             self.network = build(searched.pretrain, searched.search, params, searched.hub)
-        self.network.load_state_dict(self.network.state_dict() | searched.state_dict())
         self.model = features.hardware.place(self.network).eval().controllers
-        self.optimizers = [sgd(self.model.parameters(), params)]
+        self.network.load_state_dict(self.network.state_dict() | searched.state_dict())
+        self.optimizers = [sgd((w for w in self.model.parameters() if w.requires_grad), params)]
         self.batch = MicroBatches(
             self.model, features.hardware.team, params.episodes_per_step, params.micro_batches
         )

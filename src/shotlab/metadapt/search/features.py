@@ -16,7 +16,7 @@ from shotlab.data.params import EpisodeShape
 from shotlab.hashing import derive_seed
 from shotlab.pretraining.network import Network
 from shotlab.progress import Progress
-from shotlab.storage import atomic
+from shotlab.storage import atomic, clear_partials
 from shotlab.training.device import BATCH
 from shotlab.training.validation import Validation
 
@@ -51,6 +51,7 @@ class StemFeatures:
         self.val = self.hardware.in_batches(pretrained.stem, validation.images)
         with FileLock(cache.with_suffix(".lock")):
             if not cache.exists():
+                clear_partials(cache, older_than=0)
                 self._write(train.images, views, cache)
         self.train = self.hardware.store(np.load(cache, mmap_mode="r"))
 

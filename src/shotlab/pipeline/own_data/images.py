@@ -19,8 +19,9 @@ from shotlab.progress import Progress
 log = logging.getLogger(__name__)
 
 LIMITS = Limits(images=100_000, classes=5_000)
-# The root mean square by which 8×8 thumbnails of one image may differ, of 255.
-SAME = 1.5
+# The root mean square by which 8×8 thumbnails of one image may differ, of 255. On miniImageNet,
+# 99% of resized JPEG copies are within 2.3, and the nearest two distinct images are at 18.
+SAME = 4.0
 
 
 class OwnImages:
@@ -73,7 +74,17 @@ class OwnImages:
 
 
 def examples_at(source: Path) -> Examples:
-    return Examples.at(source, LIMITS)
+    examples = Examples.at(source, LIMITS)
+    if source.is_dir():
+        paths = [path for path in examples.sources if isinstance(path, Path)]
+        folders = {folder for path in paths for folder in path.relative_to(source).parents[:-1]}
+        if links := sorted(folder for folder in folders if (source / folder).is_symlink()):
+            log.warning(
+                "DVC does not look behind links to folders, such as %s. After a change there, run "
+                "`dvc repro --force --single-item import_images`.",
+                source / links[0],
+            )
+    return examples
 
 
 def _check_classes(classes: list[str], splits: Splits) -> None:

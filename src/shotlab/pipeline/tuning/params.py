@@ -11,7 +11,7 @@ Value = bool | int | float | str
 
 
 class Range(Params):
-    """Either `choices`, or `low` to `high`, in whole numbers if the parameter is one."""
+    """Either `choices`, or `low` to `high`, in whole numbers if they and the parameter are."""
 
     low: int | float | None = None
     high: int | float | None = None

@@ -131,6 +131,6 @@ def _distribution(values: Range, written: object) -> BaseDistribution:
     if values.choices:
         return CategoricalDistribution(values.choices)
     low, high = map(float, values.extremes)
-    if isinstance(written, int):
+    if isinstance(written, int) and all(isinstance(end, int) for end in values.extremes):
         return IntDistribution(int(low), int(high), log=values.log)
     return FloatDistribution(low, high, log=values.log)
