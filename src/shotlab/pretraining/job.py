@@ -21,7 +21,7 @@ from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
 
 
-def _classifier(width: int, hidden: int, classes: int) -> nn.Module:
+def classifier(width: int, hidden: int, classes: int) -> nn.Module:
     """Thrown away after training. A hidden layer takes on what is specific to these classes."""
     if not hidden:
         return nn.Linear(width, classes)
@@ -50,7 +50,7 @@ class PretrainJob:
             self.model = nn.ModuleList([self.network])
             if not self.episodic:
                 width = self.network.width(train.images.shape[1])
-                self.model.append(_classifier(width, params.classifier_hidden, len(train.counts)))
+                self.model.append(classifier(width, params.classifier_hidden, len(train.counts)))
         self.hardware.place(self.model)
         self.embed = torch.compile(self.network) if self.hardware.compile else self.network
         learning = [weight for weight in self.model.parameters() if weight.requires_grad]
@@ -79,11 +79,8 @@ class PretrainJob:
         return self.validation.of(self.network.eval(), self.network.head)
 
     def _classification(self, step: int, part: slice) -> tuple[Tensor, np.ndarray]:
-        """Logits over all training classes. Each epoch goes through the images in a new order."""
-        size = self.batch.units
-        epoch, batch = divmod(step, len(self.images) // size)
-        order = _shuffled(len(self.images), derive_seed(self.seed, "epoch", epoch))
-        rows = order[batch * size : (batch + 1) * size][part]
+        """Logits over all training classes."""
+        rows = batch_rows(len(self.images), self.batch.units, self.seed, step)[part]
         return self.model[1](self._embed(rows, step, part).mean((2, 3))), self.train.labels[rows]
 
     def _episodes(self, step: int, part: slice) -> tuple[Tensor, np.ndarray]:
@@ -107,6 +104,12 @@ class PretrainJob:
         images = augment(images, self.params.augment, torch.Generator().manual_seed(seed))
         with self.hardware.autocast():
             return self.embed(images).float()
+
+
+def batch_rows(count: int, size: int, seed: int, step: int) -> np.ndarray:
+    """A step's `size` rows. Each epoch goes through all `count` in a new order."""
+    epoch, batch = divmod(step, count // size)
+    return _shuffled(count, derive_seed(seed, "epoch", epoch))[batch * size : (batch + 1) * size]
 
 
 @lru_cache(maxsize=1)
