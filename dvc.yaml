@@ -6,6 +6,7 @@
 # Sections that params.yaml may leave out.
 vars:
   - own_data: {}
+    best: {}
     plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
 
 stages:
@@ -300,6 +301,56 @@ stages:
       - results/${item.p}/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
     metrics:
       - artifacts/${item.p}/${item.d}/evaluate-${item.s}/metrics.json
+
+  best:
+    matrix: {p: ["${profile}"], d: "${best}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/best.py ${item.d} ${item.s} best
+    deps:
+      - stages/best.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/job.py
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/best
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+    params: [hardware, validation, "best.${item.d}"]
+    outs:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/model.safetensors
+      - results/${item.p}/best/${item.d}/seed-${item.s}/train.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/metrics.json
+    plots:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/curves.csv: *curve
+
+  evaluate_best:
+    matrix: {p: ["${profile}"], d: "${best}", s: "${seeds}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/evaluate.py ${item.d} ${item.s} best
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/best
+      - src/shotlab/metadapt/learners/learners.py
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/evaluation/protocol.py
+      - src/shotlab/plugins/loading.py
+      - src/shotlab/pipeline/scoring.py
+      - artifacts/${item.p}/${item.d}/data
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/model.safetensors
+    params: [hardware, evaluate]
+    outs:
+      - results/${item.p}/best/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/best/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best/${item.d}/evaluate-${item.s}/metrics.json
 
   # Each kind of plug-in has its own stages, since each depends on other things.
   backbone_code: &plugin_code

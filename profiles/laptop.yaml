@@ -165,6 +165,22 @@ evaluate:
     controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 200}
     alpha_oracle: {model: search, alpha: oracle, episodes: 30}
 
+best:
+  fc100:
+    steps: 800
+    validate_every: 4000
+    batch_size: 256
+    widths: [16, 32, 64, 128]
+    classifier_hidden: 512
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.0
+    joint: true
+    mixup: 0.0
+    sgd: false
+    augment: {crop_padding: 4, jitter: 0.4, flip: true}
+
 bsmall:
   methods: [maml, bsmall]
   datasets: [cifar_fs]

@@ -1,4 +1,4 @@
-"""Score our methods, or one plug-in, on one data set and seed, episode by episode."""
+"""Score MetAdapt's methods, `best` or a plug-in on one data set and seed, episode by episode."""
 
 import logging
 from statistics import fmean
@@ -13,7 +13,7 @@ log = logging.getLogger("shotlab")
 
 def main(stage: Stage) -> None:
     scoring, seed = Scoring(stage), stage.training_seed
-    methods = [stage.plugin] if stage.method else stage.project.methods_on(stage.dataset)
+    methods = [stage.method] if stage.method else stage.project.methods_on(stage.dataset)
     params = {"evaluate": scoring.params.model_dump(), "methods": methods}
     inputs = [*scoring.splits, *filter(None, map(scoring.model, methods))]
     with stage.working("evaluate", params, inputs, describe(scoring.hardware)) as work:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.failures import plain_errors
-from shotlab.pipeline.layout import Layout
 from shotlab.plugins.files import code_of
 from shotlab.storage import write_text
 
 
 def main(name: str) -> None:
     project = load_project(Path("params.yaml"))
-    layout = Layout(project.profile, project.datasets[0]).of_plugin(name)
+    layout = project.branch_of(project.datasets[0], name)
+    assert layout is not None
     write_text(layout.artifacts("code.txt"), code_of(project.plugins.entry(name).use) + "\n")
 
 

@@ -9,7 +9,7 @@ from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.failures import plain_errors
 from shotlab.pipeline.stage import run_tags
 from shotlab.pipeline.tracking import Run
-from shotlab.report import budget, ranking, tables
+from shotlab.report import best, budget, ranking, tables
 from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.bsmall.results import SparseResults
 from shotlab.report.results import Results
@@ -24,9 +24,10 @@ def main(params: Path, *, headline: bool) -> None:
     if headline and project.datasets[0] in project.own_data:
         print(f"\n{ranking.table(results, project.datasets[0])}\n".replace("`", " "))
     elif headline:
-        both = f"\n{tables.headline(results)}\n\n{sparse_tables.headline(sparse)}\n"
-        print(both.replace("`", " "))
-        print("On images, maml and bsmall are transductive: batch norm sees all the queries.")
+        ours = [best.headline(results)] if project.best else []
+        for table in (*ours, tables.headline(results), sparse_tables.headline(sparse)):
+            print(f"\n{table}".replace("`", " "))
+        print("\nOn images, maml and bsmall are transductive: batch norm sees all the queries.")
         if results.synthetic or sparse.synthetic:
             print("The images are synthetic, so these figures say nothing about the papers.")
     else:

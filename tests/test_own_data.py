@@ -168,7 +168,7 @@ def test_the_model_is_chosen_on_validation_among_those_that_take_any_support(
                 for split, mean in zip(("val", "test"), both, strict=True)
                 for shot in project.evaluate.shots
             ]
-            place = layout.of_plugin(method) if method == "set_controllers" else layout
+            place = project.branch_of("photos", method) or layout
             Scores("photos", "f", method, 0, 1, False, series).save(place.scores(method, 0))
         results = Results(project)
     assert ranking.ranked(results, "photos") == [

@@ -9,8 +9,8 @@ from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall import checks as bsmall
 from shotlab.pipeline.episode_checks import place_of, searches_on
-from shotlab.pipeline.names import BUILT_IN, SINUSOID, TAKEN
-from shotlab.pipeline.params import TRANSFERRED, Project
+from shotlab.pipeline.names import BEST, BUILT_IN, SINUSOID, TAKEN
+from shotlab.pipeline.params import TRANSFERRED, LearnerParams, Project
 from shotlab.pipeline.params_file import explained, parse_project
 from shotlab.pipeline.plugins import checks as plugins
 from shotlab.pipeline.tuning.params import StudyParams
@@ -55,6 +55,11 @@ def _datasets(project: Project, path: Path) -> Iterator[str]:
     for dataset in project.datasets:
         if dataset not in project.data:
             yield f"datasets lists {dataset}, which has no entry under data. Add one."
+    for dataset in project.best:
+        if dataset not in project.datasets:
+            yield f"best has {dataset}, which is not in datasets. Take it out, or add it there."
+        if BEST in [*project.methods_on(dataset), *project.plugins.names]:
+            yield f"{BEST} has its own section, and is also a method or a plug-in. Rename that one."
     for dataset in project.transfer.datasets:
         if dataset not in project.datasets[1:]:
             yield (
@@ -83,6 +88,7 @@ def _lists(project: Project, path: Path) -> Iterator[str]:
         if learner.model == "own" and method not in {
             *project.ablate,
             *project.plugins.names,
+            BEST,
             TRANSFERRED,
         }:
             yield (
@@ -129,6 +135,8 @@ def _searches(project: Project, path: Path) -> Iterator[str]:
 
 def _learners(project: Project, path: Path) -> Iterator[str]:
     evaluate, controllers = project.evaluate, project.controllers
+    if project.best and project.learner(BEST).changed({"episodes": None}) != LearnerParams():
+        yield f"evaluate.learners.{BEST} takes only episodes: it has its own model, and no block."
     for method in dict.fromkeys(m for name in project.datasets for m in project.methods_on(name)):
         learner, place = project.learner(method), f"evaluate.learners.{method}"
         block = project.search_for(method if learner.model == "own" else None).block

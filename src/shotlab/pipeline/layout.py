@@ -29,10 +29,6 @@ class Layout:
     dataset: str
     branch: str = ""
 
-    def of_plugin(self, name: str) -> "Layout":
-        """Each plug-in has a branch too, so that adding one reruns nothing else."""
-        return Layout(self.profile, self.dataset, f"plugins/{name}")
-
     def imported(self) -> Path:
         return Path("imported", f"{self.profile}-{self.dataset}")
 

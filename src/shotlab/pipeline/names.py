@@ -5,10 +5,11 @@ from typing import Annotated, Any, Final
 from pydantic import Field
 
 SINUSOID: Final = "sinusoid"
+BEST: Final = "best"
 
 # Names go into paths, stage names and commands.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 BUILT_IN = ("fc100", "cifar_fs", "mini_imagenet", "glyphs", "symbols")
-# The last two name folders beside those of the data sets.
-TAKEN = (*BUILT_IN, SINUSOID, "bsmall", "plugins")
+# The last three name folders beside those of the data sets.
+TAKEN = (*BUILT_IN, SINUSOID, "bsmall", "plugins", BEST)
 Changes = dict[str, Any]

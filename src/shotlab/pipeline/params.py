@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from shotlab.best.params import BestParams
 from shotlab.config import Distinct, Params
 from shotlab.data.params import ValidationParams
 from shotlab.evaluation.params import EpisodeCount, ProtocolParams
@@ -12,7 +13,8 @@ from shotlab.metadapt.controllers.params import ControllerParams
 from shotlab.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall.params import BsmallParams
-from shotlab.pipeline.names import Changes, Name
+from shotlab.pipeline.layout import Layout
+from shotlab.pipeline.names import BEST, Changes, Name
 from shotlab.pipeline.own_data.params import OwnData
 from shotlab.pipeline.plugins.params import Plugins
 from shotlab.pipeline.tuning.params import StudyParams
@@ -98,6 +100,7 @@ class Project(Params):
     transfer: TransferParams
     evaluate: EvaluateParams
     bsmall: BsmallParams
+    best: dict[Name, BestParams] = {}
     own_data: dict[Name, OwnData] = {}
     plugins: Plugins = Plugins()
     parallel: ParallelParams = ParallelParams()
@@ -122,6 +125,18 @@ class Project(Params):
 
     def plugins_on(self, dataset: str) -> list[str]:
         return self.plugins.names if dataset == self.datasets[0] else []
+
+    def apart_on(self, dataset: str) -> list[str]:
+        """The methods that have stages of their own."""
+        return [BEST] * (dataset in self.best) + self.plugins_on(dataset)
+
+    def branch_of(self, dataset: str, method: str | None) -> Layout | None:
+        """Where such a method has its files, so that adding one reruns nothing else."""
+        if method not in self.apart_on(dataset):
+            return None
+        return Layout(
+            self.profile, dataset, f"plugins/{method}" if self.plugins.kind(method) else BEST
+        )
 
     def learner(self, method: str) -> LearnerParams:
         learner = self.evaluate.learners.get(method, LearnerParams())

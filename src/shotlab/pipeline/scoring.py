@@ -35,8 +35,8 @@ class Scoring:
         self.shapes = [self.params.shape(shot) for shot in self.params.shots]
 
     def model(self, method: str) -> Path | None:
-        if self.project.plugins.kind(method):
-            return self.layout.of_plugin(method).model("train", self.seed)
+        if branch := self.project.branch_of(self.stage.dataset, method):
+            return branch.model("train", self.seed)
         name = self.project.model_of(method)
         return self.layout.model(name, self.seed) if name else None
 
@@ -93,10 +93,8 @@ class Scoring:
             return Pixels(), 0
         params = self.project.learner(method)
         network = self._pretrained if params.model == "pretrain" else network_class(path).load(path)
-        if not self.stage.method:
-            network.stem = (
-                self._pretrained.stem
-            )  # The same frozen weights, so their work is shared.
+        if not self.stage.method:  # The same frozen weights, so their work is shared.
+            network.stem = self._pretrained.stem
         self.hardware.place(network)
         parameters = sum(w.numel() for w in network.parameters()) - network.head.scale.numel()
         if params.adapts:

@@ -13,7 +13,7 @@ from shotlab.errors import ShotlabError
 from shotlab.hashing import digest, file_digest
 from shotlab.pipeline import history, provenance
 from shotlab.pipeline.layout import Layout
-from shotlab.pipeline.names import SINUSOID
+from shotlab.pipeline.names import BEST, SINUSOID
 from shotlab.pipeline.params import Project
 from shotlab.pipeline.scratch import scratch
 from shotlab.pipeline.tracking import Run
@@ -62,7 +62,11 @@ class Stage:
 
     @property
     def outputs(self) -> Layout:
-        return self.layout.of_plugin(self.plugin) if self._plugin_kind else self.layout
+        return self._apart or self.layout
+
+    @property
+    def _apart(self) -> Layout | None:
+        return None if self.branch else self.project.branch_of(self.dataset, self.method)
 
     @property
     def plugin(self) -> str:
@@ -80,6 +84,8 @@ class Stage:
         stem = self.script.stem
         if self._plugin_kind:
             return f"{self._plugin_kind}_{stem.partition('_')[0]}"
+        if self._apart and stem == "evaluate":
+            return f"{stem}_{self.method}"
         return f"{self.branch}_{stem}" if self.branch and stem == "download" else stem
 
     @property
@@ -98,7 +104,8 @@ class Stage:
     @property
     def title(self) -> str:
         seed = None if self.seed is None else f"seed {self.seed}"
-        return " ".join(filter(None, [self.name, self.dataset, self.method, seed]))
+        method = None if self.name.endswith(BEST) else self.method
+        return " ".join(filter(None, [self.name, self.dataset, method, seed]))
 
     @contextmanager
     def working(
@@ -120,7 +127,7 @@ class Stage:
         tags = run_tags(self.script.stem, self.project, commit) | {"dataset": self.dataset}
         tags |= {
             "stage": self.name,
-            "method": self.plugin if self._plugin_kind else name,
+            "method": str(self.method) if self._apart else name,
             "seed": str(self.training_seed),
         }
         with (

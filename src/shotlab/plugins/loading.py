@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shotlab.best.network import BestNetwork
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.plugins.controllers import PluginControlled
@@ -12,6 +13,8 @@ from shotlab.storage import read_header
 
 def network_class(path: Path) -> type[Network]:
     configuration = read_header(path, "model")["configuration"]
+    if "best" in configuration:
+        return BestNetwork
     if "plugin" in configuration:
         return PluginNetwork
     if "controllers" in configuration:

@@ -10,7 +10,17 @@ import seaborn as sns
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from shotlab.report import budget, claims, exports, findings, latex, published, ranking, tables
+from shotlab.report import (
+    best,
+    budget,
+    claims,
+    exports,
+    findings,
+    latex,
+    published,
+    ranking,
+    tables,
+)
 from shotlab.report.bsmall import claims as sparse_claims
 from shotlab.report.bsmall import figures as sparse_figures
 from shotlab.report.bsmall import tables as sparse_tables
@@ -41,6 +51,8 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
             sparse_findings=sparse_found,
             sparse_tables=sparse_tables,
             claims_table=findings.table,
+            in_words=findings.in_words,
+            best=best,
             verdicts=lambda some: Counter(finding.verdict for finding in some).most_common(),
             figures=figures,
             synthetic=results.synthetic or sparse.synthetic,
@@ -66,6 +78,7 @@ def build(results: Results, sparse: SparseResults, folder: Path) -> None:
 
 def _figures(results: Results, sparse: SparseResults) -> dict[str, Figure | None]:
     return {
+        "headline": best.beside_the_papers(results),
         "model_size": size.model_size(results),
         "architecture": architecture.architecture(results),
         "alpha": architecture.alpha(results),

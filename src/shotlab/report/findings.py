@@ -7,6 +7,8 @@ from shotlab.evaluation.verdict import verdict
 from shotlab.report.book import Setting
 from shotlab.report.cells import digits, interval, markdown, noted
 
+ANSWERS = ("Holds", "Holds in part", "Does not hold", "Too close to tell")
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -31,6 +33,33 @@ class Finding:
     @property
     def verdict(self) -> str:
         return verdict(self.measured, self.paper)
+
+
+def in_words(findings: list[Finding]) -> str:
+    """Each claim that was run, under its answer over all tasks of a data set."""
+    claims: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.measured:
+            claim = f"{finding.claim.words}, on {finding.setting.dataset}"
+            claims.setdefault(claim, []).append(finding)
+    return "\n".join(
+        f"- **{answer}.** {'. '.join(some)}."
+        for answer in ANSWERS
+        if (some := [claim for claim, found in claims.items() if _answer(found) == answer])
+    )
+
+
+def _answer(findings: list[Finding]) -> str:
+    """Where the paper has no gain on a task, a gain there is what counts against the claim."""
+    holds, in_part, fails, unsettled = ANSWERS
+    level = [one for one in findings if one.paper is not None and one.paper <= 0]
+    verdicts = {one.verdict for one in findings if one not in level}
+    unexpected = any(one.measured and one.measured.low > 0 for one in level)
+    if verdicts <= {"supported"} and not unexpected:
+        return holds
+    if verdicts & {"supported", "smaller"}:
+        return in_part
+    return unsettled if verdicts == {"inconclusive"} else fails
 
 
 def table(findings: list[Finding]) -> str:

@@ -1,4 +1,4 @@
-"""Published 5-way accuracies, all from Doveh et al., "MetAdapt" (Tables 2 to 5)."""
+"""Published 5-way accuracies. But for `HIGHEST`, they are MetAdapt's Tables 2 to 5."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ ACCURACY = {
         "metadapt": (64.80, 80.64),
     },
 }
+# The highest that we found for an inductive ResNet-12, by data set, way and shot. EASY is Bendou et
+# al. (2022), and the other is Rizve, Khan, Khan and Shah (CVPR 2021).
+HIGHEST = {("fc100", WAY, 1): ("EASY", 48.07), ("fc100", WAY, 5): ("Rizve et al.", 65.30)}
 
 
 class Row(NamedTuple):

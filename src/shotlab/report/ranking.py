@@ -44,11 +44,11 @@ def choice(results: Results, dataset: str) -> Choice | None:
         lead = estimate(*((ours - theirs) / len(pairs) for ours, theirs in pairs))
     method = baseline if baseline and lead and lead.low <= 0 else leader
     layout, seed = Layout(project.profile, dataset), project.seeds[0]
-    if is_plugin := project.plugins.kind(method) is not None:
-        model = layout.of_plugin(method).model("train", seed)
+    if branch := project.branch_of(dataset, method):
+        model = branch.model("train", seed)
     else:
         model = layout.model(str(project.model_of(method)), seed)
-    return Choice(method, model, not is_plugin, leader, baseline, lead)
+    return Choice(method, model, not project.plugins.kind(method), leader, baseline, lead)
 
 
 def table(results: Results, dataset: str) -> str:

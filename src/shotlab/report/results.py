@@ -1,4 +1,4 @@
-"""The stored results of MetAdapt and of the plug-ins."""
+"""The stored results of MetAdapt, `best` and the plug-ins."""
 
 from shotlab.pipeline.layout import Layout
 from shotlab.pipeline.params import TRANSFERRED, LearnerParams, Project, controllers_of
@@ -6,8 +6,12 @@ from shotlab.report.book import Book, Setting
 
 
 class Results(Book):
+    """`best` has that method's records, since its budget is its own."""
+
     def __init__(self, project: Project) -> None:
         super().__init__(project, project.datasets)
+        self.best = Book(project, list(project.best))
+        self.best.sought = self.sought
         for dataset in project.datasets:
             layout, methods = Layout(project.profile, dataset), project.methods_on(dataset)
             names = ["pretrain", "search", "controllers"]
@@ -17,11 +21,12 @@ class Results(Book):
             self.read_scores(layout, methods, project.seeds)
             self.read_records(layout, ["download", "tune", "tune_controllers"], [None])
             self.read_records(layout, [*names, "evaluate"], project.seeds)
-            for name in project.plugins_on(dataset):
-                own = layout.of_plugin(name)
+            for name in project.apart_on(dataset):
+                own = project.branch_of(dataset, name) or layout
                 self.read_scores(own, [name], project.seeds)
-                self.read_records(own, ["tune"], [None], f"{name} ")
-                self.read_records(own, ["train", "evaluate"], project.seeds, f"{name} ")
+                book, prefix = (self, f"{name} ") if project.plugins.kind(name) else (self.best, "")
+                book.read_records(own, ["tune"], [None], prefix)
+                book.read_records(own, ["train", "evaluate"], project.seeds, prefix)
 
     def baseline(self, dataset: str, model: str = "pretrain") -> str | None:
         """The first of our methods that was scored with that stage's model, and adds nothing."""

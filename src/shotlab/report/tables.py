@@ -129,9 +129,12 @@ def fewer_episodes(results: Results) -> str:
     """A warning about the methods that were scored on only some of the episodes, if any were."""
     counts = {method: _test_episodes(seeds[0]) for (_, method), seeds in results.scores.items()}
     most = max(counts.values(), default=0)
-    fewer = ", ".join(f"`{method}` has {n}" for method, n in counts.items() if n < most)
+    fewer = "; ".join(
+        f"{count:,} for " + ", ".join(f"`{method}`" for method, n in counts.items() if n == count)
+        for count in sorted(set(counts.values()) - {most}, reverse=True)
+    )
     return fewer and (
-        f"Some methods have only the first of the {most} test episodes, so compare them by their "
+        f"Some methods have only the first of the {most:,} test episodes, so compare them by their "
         f"paired gains: {fewer}."
     )
 

@@ -1,4 +1,4 @@
-"""The costs of MetAdapt's stages and of the plug-ins', on one data set."""
+"""The costs of the stages of MetAdapt, `best` and the plug-ins, on one data set."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from shotlab.best.job import BestJob
 from shotlab.evaluation.learner import Learner, Pixels
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.metadapt.controllers.job import ControllerJob
@@ -17,6 +18,7 @@ from shotlab.metadapt.search.job import SearchJob
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.forecast.meter import Meter, made_up
 from shotlab.pipeline.layout import shared_root
+from shotlab.pipeline.names import BEST
 from shotlab.pipeline.params import TRANSFERRED, Project, controllers_of
 from shotlab.pipeline.plugins.recipes import control_of, study_of, training_of
 from shotlab.pipeline.scoring import TRAIN_IMAGES_PER_CLASS
@@ -48,7 +50,8 @@ class MetAdaptForecast:
         self.pretrain, self.models = project.pretrain_on(dataset), dict[str, Network]()
         way = max(project.evaluate.way, project.validation.way, project.controllers.way)
         way = max(way, project.search.episode.way, self.pretrain.episode.way)
-        each = min(min(counts["train"].values()), max(44, self.pretrain.batch_size // way + 1))
+        batch = max(part.batch_size for part in (self.pretrain, *project.best.values()))
+        each = min(min(counts["train"].values()), max(44, batch // way + 1))
         self.images = made_up(dict.fromkeys(list(counts["train"])[:way], each), self.size)
         self.real_val = self._images("val", project.validation.images_per_class)
         self.val_scale = self.real_val / (way * min(each, project.validation.images_per_class))
@@ -62,6 +65,9 @@ class MetAdaptForecast:
         for method in [None, *(m for m in methods if m in [*project.methods.trained, TRANSFERRED])]:
             self._search(method)
         self._evaluate("evaluate", {method: project.model_of(method) for method in methods})
+        if best := project.best.get(self.dataset):
+            self._train(BEST, lambda: BestJob(self.images, self.validation, best, 0))
+            self._evaluate(f"evaluate {BEST}", {BEST: BEST})
         for name in project.plugins_on(self.dataset):
             self._plugin(name)
             self._evaluate(f"evaluate {name}", {name: name})
@@ -138,7 +144,7 @@ class MetAdaptForecast:
                 self.meter.training(job, scale or self.val_scale),
             )
             cost.seconds = seconds(job.steps, job.validate_every)
-        if isinstance(job, PretrainJob):
+        if isinstance(job, PretrainJob | BestJob):
             cost.memory += self._images("train") * self.size**2 * 3
         else:
             cost.memory += self.real_val * self.feature_bytes

@@ -12,8 +12,8 @@ from shotlab.report.findings import Claim, Finding
 WORDS = {
     "bsmall_vs_maml": "B-SMALL beats MAML",
     "bsmall_sparsity": "B-SMALL is sparse",
-    "bsmall_sparsity_falls": "It is less sparse than at 1 shot",
-    "bsmall_smaller_gap": "Its gap in loss is smaller than MAML's",
+    "bsmall_sparsity_falls": "B-SMALL is less sparse at 5 shots than at 1",
+    "bsmall_smaller_gap": "B-SMALL has a smaller gap in loss than MAML",
 }
 
 

@@ -1,0 +1,1 @@
+"""`best`: the inductive recipe that won on validation classes."""

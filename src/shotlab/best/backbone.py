@@ -1,0 +1,37 @@
+"""A residual network that pools before it widens, so few of its products are at full size."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from shotlab.backbones.resnet12 import ConvNorm, centred
+
+
+class Stage(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.widen = ConvNorm(inputs, outputs, 3, activate=True)
+        self.refine = ConvNorm(outputs, outputs, 3, activate=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.widen(x)
+        return x + self.refine(x)
+
+
+class Backbone(nn.Module):
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.first = ConvNorm(3, widths[0], 3, activate=True)
+        self.stages = nn.ModuleList(Stage(*pair) for pair in pairwise(widths))
+        self.pool = nn.MaxPool2d(2)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """images: (images, height, width, RGB) from 0 to 255.
+
+        Returns each stage's maps, at a half, a quarter and an eighth of the images' side.
+        """
+        maps = [self.first.finish(self.pool(self.first.conv(centred(images))), None)]
+        for number, stage in enumerate(self.stages):
+            maps.append(stage(self.pool(maps[-1]) if number else maps[-1]))
+        return maps[1:]
