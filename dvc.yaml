@@ -7,6 +7,7 @@
 vars:
   - own_data: {}
     best: {}
+    best_members: {}
     plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
 
 stages:
@@ -302,6 +303,30 @@ stages:
     metrics:
       - artifacts/${item.p}/${item.d}/evaluate-${item.s}/metrics.json
 
+  best_member:
+    matrix: {p: ["${profile}"], d: "${best}", s: "${seeds}", m: "${best_members}"}
+    cmd: PYTHONPATH=src python -m shotlab.launch stages/best_member.py ${item.d} ${item.s} best --member ${item.m}
+    deps:
+      - stages/best_member.py
+      - src/shotlab/hashing.py
+      - src/shotlab/data
+      - src/shotlab/heads
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/training
+      - src/shotlab/pretraining/job.py
+      - src/shotlab/pretraining/network.py
+      - src/shotlab/best/member
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+    params: [hardware, validation, "best_members.${item.m}"]
+    outs:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/members/${item.m}/model.safetensors
+      - results/${item.p}/best/${item.d}/seed-${item.s}/members/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/members/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/members/${item.m}/curves.csv: *curve
+
   best:
     matrix: {p: ["${profile}"], d: "${best}", s: "${seeds}"}
     cmd: PYTHONPATH=src python -m shotlab.launch stages/best.py ${item.d} ${item.s} best
@@ -312,19 +337,18 @@ stages:
       - src/shotlab/heads
       - src/shotlab/backbones/resnet12.py
       - src/shotlab/training
-      - src/shotlab/pretraining/job.py
       - src/shotlab/pretraining/network.py
       - src/shotlab/best
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/members
     params: [hardware, validation, "best.${item.d}"]
     outs:
-      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/model.safetensors
-      - results/${item.p}/best/${item.d}/seed-${item.s}/train.json: {cache: false}
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/model.safetensors
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/curves.csv
+      - results/${item.p}/best/${item.d}/seed-${item.s}/readout.json: {cache: false}
     metrics:
-      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/metrics.json
-    plots:
-      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/curves.csv: *curve
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/metrics.json
 
   evaluate_best:
     matrix: {p: ["${profile}"], d: "${best}", s: "${seeds}"}
@@ -344,7 +368,7 @@ stages:
       - src/shotlab/plugins/loading.py
       - src/shotlab/pipeline/scoring.py
       - artifacts/${item.p}/${item.d}/data
-      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/train/model.safetensors
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/model.safetensors
     params: [hardware, evaluate]
     outs:
       - results/${item.p}/best/${item.d}/seed-${item.s}/scores: {cache: false}

@@ -156,6 +156,26 @@ evaluate:
     controllers_shuffled: {model: controllers, alpha: shuffled}
     alpha_oracle: {model: search, alpha: oracle, episodes: 4}
 
+best_members:
+  upright:
+    steps: 100
+    validate_every: 100
+    batch_size: 64
+    widths: [8, 16, 32, 32]
+    classifier_hidden: 0
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.0
+    augment: {crop_padding: 1, jitter: 0.0, flip: true}
+
+best:
+  glyphs:
+    members: [upright]
+    views: [whole]
+    middle: {weight: 0.5, focus: 1.5, blur: 1.2, whitening: 0.35}
+    last: {weight: 1.0, focus: 2.0, blur: 1.2, whitening: 0.25}
+
 bsmall:
   methods: [maml, bsmall]
   datasets: [glyphs]

@@ -165,21 +165,36 @@ evaluate:
     controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 200}
     alpha_oracle: {model: search, alpha: oracle, episodes: 30}
 
-best:
-  fc100:
-    steps: 800
-    validate_every: 4000
+best_members:
+  turned:
+    steps: 4400
+    validate_every: 1100
     batch_size: 256
-    widths: [16, 32, 64, 128]
+    widths: [32, 64, 128, 256]
+    classifier_hidden: 512
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.6
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+  upright:
+    steps: 4400
+    validate_every: 1100
+    batch_size: 256
+    widths: [32, 64, 128, 256]
     classifier_hidden: 512
     lr: 0.04
     adam_lr: 0.004
     label_smoothing: 0.1
     turned: 0.0
-    joint: true
-    mixup: 0.0
-    sgd: false
-    augment: {crop_padding: 4, jitter: 0.4, flip: true}
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+
+best:
+  fc100:
+    members: [turned, upright]
+    views: [whole, zoomed, up_left, down_right]
+    middle: {weight: 0.5, focus: 1.5, blur: 1.2, whitening: 0.35}
+    last: {weight: 1.0, focus: 2.0, blur: 1.2, whitening: 0.25}
 
 bsmall:
   methods: [maml, bsmall]

@@ -167,6 +167,37 @@ evaluate:
     controllers_shuffled: {model: controllers, alpha: shuffled}
     alpha_oracle: {model: search, alpha: oracle}
 
+best_members:
+  turned:
+    steps: 14000
+    validate_every: 2000
+    batch_size: 256
+    widths: [64, 160, 320, 640]
+    classifier_hidden: 512
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.6
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+  upright:
+    steps: 14000
+    validate_every: 2000
+    batch_size: 256
+    widths: [64, 160, 320, 640]
+    classifier_hidden: 512
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.0
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+
+best:
+  fc100:
+    members: [turned, upright]
+    views: [whole, zoomed, up_left, down_right]
+    middle: {weight: 0.5, focus: 1.5, blur: 1.2, whitening: 0.35}
+    last: {weight: 1.0, focus: 2.0, blur: 1.2, whitening: 0.25}
+
 bsmall:
   methods: [maml, bsmall]
   datasets: [cifar_fs, mini_imagenet]

@@ -1,6 +1,8 @@
-"""Train `best` on the training classes."""
+"""Join `best`'s networks, and fit their readout to the training classes."""
 
-from shotlab.best.job import BestJob
+from shotlab.best.member.network import Member
+from shotlab.best.network import joined
+from shotlab.pipeline.names import READOUT, member_model
 from shotlab.pipeline.running import run_stage
 from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import TrainingStage
@@ -8,10 +10,13 @@ from shotlab.pipeline.training import TrainingStage
 
 def main(stage: Stage) -> None:
     training, params = TrainingStage(stage), stage.project.best[stage.dataset]
-    with training.working("train", {"best": params.model_dump()}) as work:
-        job = BestJob(training.images, training.validation, params, training.seed)
-        training.train("train", job, work)
+    paths = {
+        name: stage.outputs.model(member_model(name), training.seed) for name in params.members
+    }
+    with training.working(READOUT, {"best": params.model_dump()}, [*paths.values()]) as work:
+        members = {name: Member.load(path) for name, path in paths.items()}
+        training.take(READOUT, joined(members, params, training.images, training.hardware), work)
 
 
 if __name__ == "__main__":
-    run_stage(main, "training")
+    run_stage(main)

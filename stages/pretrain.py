@@ -6,7 +6,6 @@ from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import TrainingStage
 from shotlab.pretraining.given import given_network
 from shotlab.pretraining.job import PretrainJob
-from shotlab.training.checkpoints import State
 
 
 def main(stage: Stage) -> None:
@@ -14,10 +13,7 @@ def main(stage: Stage) -> None:
     params = stage.project.pretrain_on(stage.dataset)
     with training.working("pretrain", {"pretrain": params.model_dump()}) as work:
         if params.stem:
-            network = training.hardware.place(given_network(params, training.size, shared_root()))
-            point = {"step": 0, **training.validation.of(network, network.head)}
-            work.run.log_metrics(point)
-            training.keep("pretrain", network, State(curve=[point], best=point), work)
+            training.take("pretrain", given_network(params, training.size, shared_root()), work)
         else:
             job = PretrainJob(training.images, training.validation, params, training.seed)
             training.train("pretrain", job, work)

@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import torch
 
+from shotlab.best.member.params import MemberParams
 from shotlab.bsmall.core.params import DropoutParams, MetaParams
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import ValidationParams
@@ -37,6 +38,9 @@ CONTROL = ControllerParams(
     episodes_per_step=2,
     bottleneck=4,
     validation_episodes=4,
+)
+MEMBER = MemberParams(
+    steps=6, validate_every=3, batch_size=16, widths=[4, 4, 6, 8], classifier_hidden=8, turned=0.5
 )
 VALIDATION = ValidationParams(episodes=6, way=3, shots=[1, 2], queries=3)
 META = MetaParams(

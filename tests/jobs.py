@@ -1,7 +1,8 @@
 """Every kind of training job, tiny, on any hardware."""
 
-from helpers import CONTROL, DROPOUT, META, PRETRAIN, SEARCH, VALIDATION, blobs
+from helpers import CONTROL, DROPOUT, MEMBER, META, PRETRAIN, SEARCH, VALIDATION, blobs
 
+from shotlab.best.member.job import MemberJob
 from shotlab.bsmall.classification import Classification
 from shotlab.bsmall.core.job import MetaJob
 from shotlab.bsmall.core.params import ClassificationParams
@@ -23,6 +24,7 @@ KINDS = [
     "gumbel",
     "controllers",
     "sets",
+    "member",
     "conv4",
     "sinusoids",
 ]
@@ -34,6 +36,8 @@ def job_on(hardware, kind, folder, **changes):
     if kind in ("episodes", "classification"):
         params = PRETRAIN.changed({"objective": kind, "classifier_hidden": 8, **changes})
         return PretrainJob(blobs(), validation, params, 0)
+    if kind == "member":
+        return MemberJob(blobs(), validation, MEMBER.changed(changes), 0)
     if kind == "sinusoids":
         return MetaJob(Sinusoids(META.changed(changes), hardware), DROPOUT, 0)
     if kind == "conv4":

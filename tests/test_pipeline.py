@@ -68,7 +68,7 @@ def test_training_and_selection_never_read_a_test_class(project, copy):
             re.search(r"/data(/test.*)?$", d) for d in dependencies if "artifacts" in d
         )
         assert reads_test == name.startswith(
-            ("evaluate@", "evaluate_bsmall@", "controller_evaluate@")
+            ("evaluate@", "evaluate_best@", "evaluate_bsmall@", "controller_evaluate@")
         ), name
     (copy / "artifacts/demo/glyphs/data/test.safetensors").unlink()
     run_stage(copy, "search", "glyphs", 0)
@@ -138,7 +138,7 @@ def test_the_report_pools_the_seeds(project):
         ",".join(results.columns[:9]) == "dataset,method,way,shot,metric,mean,ci95,episodes,seeds"
     )
     methods = results.groupby("dataset")["method"].nunique().to_dict()
-    assert methods == {"glyphs": 14 + 5, "symbols": 4, "sinusoid": 3}
+    assert methods == {"glyphs": 15 + 5, "symbols": 4, "sinusoid": 3}
     by_seed = [
         series.values
         for seed in (0, 1)
@@ -160,7 +160,7 @@ def test_the_report_is_whole(project):
     assert not re.search(r"\bnan\b", page)
     figures = {f"figures/{path.name}" for path in project.glob("reports/demo/figures/*.png")}
     assert set(re.findall(r"\]\((figures/.*?)\)", page)) == figures
-    assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 11
+    assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 12
     tables = [path.read_text("ascii") for path in project.glob("reports/demo/tables/*.tex")]
     assert len(tables) == page.count("\n|:-") - 1  # The key to the verdicts holds no result.
 
@@ -168,7 +168,7 @@ def test_the_report_is_whole(project):
 def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_path):
     folder = new_project(tmp_path, MAIN_PATH, dvc=True)
     stages = {name.split("@")[0] for name, *_ in dvc_stages(folder)}
-    assert not {name for name in stages if name.startswith(("ablate", "transfer", "bsmall"))}
+    assert not {name for name in stages if name.startswith(("ablate", "transfer", "b"))}
     shutil.copytree(project / "results", folder / "results")
     with without_figures():
         run_stage(folder, "report")

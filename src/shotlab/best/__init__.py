@@ -1,1 +1,1 @@
-"""`best`: the inductive recipe that won on validation classes."""
+"""`best`: an ensemble of small networks, and the readout that won on validation classes."""

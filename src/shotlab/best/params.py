@@ -1,28 +1,27 @@
-"""Parameters of `best`."""
+"""Parameters of the readout."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
-from shotlab.config import Fraction, Params
-from shotlab.data.params import AugmentParams
+from shotlab.config import Distinct, Params
+
+View = Literal["whole", "zoomed", "up_left", "down_right"]
+
+
+class StageReadout(Params):
+    """`focus` and `blur` are in cells of the grid. A `whitening` of 0.5 is a full one."""
+
+    weight: PositiveFloat = 1.0
+    focus: PositiveFloat = 2.0
+    blur: PositiveFloat = 1.2
+    whitening: Annotated[float, Field(ge=0, le=0.5)] = 0.25
 
 
 class BestParams(Params):
-    """`widths` has the first convolution's, and then each stage's. `lr` is Muon's."""
+    """Each of `members` sees every view and its mirror image, and is read at two stages."""
 
-    steps: PositiveInt
-    validate_every: PositiveInt = 2000
-    batch_size: Annotated[int, Field(ge=2)] = 256
-    micro_batches: PositiveInt = 1
-    widths: Annotated[list[PositiveInt], Field(min_length=4, max_length=4)] = [64, 160, 320, 640]
-    classifier_hidden: NonNegativeInt = 512
-    lr: PositiveFloat = 0.04
-    adam_lr: PositiveFloat = 0.004
-    label_smoothing: Fraction = 0.1
-    augment: AugmentParams = AugmentParams()
-    turned: Fraction = 0.0
-    joint: bool = True
-    mixup: float = 0.0
-    sgd: bool = False
-    average: float = 0.0
+    members: Annotated[Distinct[str], Field(min_length=1)]
+    views: Annotated[Distinct[View], Field(min_length=1)] = ["whole"]
+    middle: StageReadout = StageReadout()
+    last: StageReadout = StageReadout()

@@ -27,6 +27,7 @@ def load_project(path: Path) -> Project:
         _searches,
         _learners,
         _studies,
+        _best,
         plugins.problems,
         bsmall.problems,
     ):
@@ -55,11 +56,6 @@ def _datasets(project: Project, path: Path) -> Iterator[str]:
     for dataset in project.datasets:
         if dataset not in project.data:
             yield f"datasets lists {dataset}, which has no entry under data. Add one."
-    for dataset in project.best:
-        if dataset not in project.datasets:
-            yield f"best has {dataset}, which is not in datasets. Take it out, or add it there."
-        if BEST in [*project.methods_on(dataset), *project.plugins.names]:
-            yield f"{BEST} has its own section, and is also a method or a plug-in. Rename that one."
     for dataset in project.transfer.datasets:
         if dataset not in project.datasets[1:]:
             yield (
@@ -135,8 +131,6 @@ def _searches(project: Project, path: Path) -> Iterator[str]:
 
 def _learners(project: Project, path: Path) -> Iterator[str]:
     evaluate, controllers = project.evaluate, project.controllers
-    if project.best and project.learner(BEST).changed({"episodes": None}) != LearnerParams():
-        yield f"evaluate.learners.{BEST} takes only episodes: it has its own model, and no block."
     for method in dict.fromkeys(m for name in project.datasets for m in project.methods_on(name)):
         learner, place = project.learner(method), f"evaluate.learners.{method}"
         block = project.search_for(method if learner.model == "own" else None).block
@@ -166,3 +160,16 @@ def _studies(project: Project, path: Path) -> Iterator[str]:
     }
     for place, (study, tuned) in studies.items():
         yield from study.problems(flattened(tuned.model_dump()), place)
+
+
+def _best(project: Project, path: Path) -> Iterator[str]:
+    for dataset, readout in project.best.items():
+        if dataset not in project.datasets:
+            yield f"best has {dataset}, which is not in datasets. Take it out, or add it there."
+        for name in readout.members:
+            if name not in project.best_members:
+                yield f"best.{dataset} reads {name}, which has no entry under best_members."
+        if BEST in [*project.methods_on(dataset), *project.plugins.names]:
+            yield f"{BEST} has its own section, and is also a method or a plug-in. Rename that one."
+        if project.learner(BEST).changed({"episodes": None}) != LearnerParams():
+            yield f"evaluate.learners.{BEST} takes only episodes: it has no block to adapt."

@@ -16,7 +16,7 @@ _PLUGIN = "Raise micro_batches under the plug-in's training, or make the plug-in
 # By the stage's script.
 FOR_MEMORY = {
     "pretrain": "Raise pretrain.micro_batches, or lower pretrain.batch_size",
-    "best": "Raise micro_batches under best, or lower its batch_size",
+    "best_member": "Raise the member's micro_batches under best_members, or lower its batch_size",
     **dict.fromkeys(["tune", "search", "transfer"], _SEARCH),
     **dict.fromkeys(["tune_controllers", "controllers"], _CONTROLLERS),
     **dict.fromkeys(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from shotlab.best.member.params import MemberParams
 from shotlab.best.params import BestParams
 from shotlab.config import Distinct, Params
 from shotlab.data.params import ValidationParams
@@ -101,6 +102,7 @@ class Project(Params):
     evaluate: EvaluateParams
     bsmall: BsmallParams
     best: dict[Name, BestParams] = {}
+    best_members: dict[Name, MemberParams] = {}
     own_data: dict[Name, OwnData] = {}
     plugins: Plugins = Plugins()
     parallel: ParallelParams = ParallelParams()

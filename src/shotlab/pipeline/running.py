@@ -33,6 +33,7 @@ def run_stage(main: Callable[[Stage], None], sharing: Sharing | None = None) -> 
     parser.add_argument("seed", type=int, nargs="?")
     parser.add_argument("method", nargs="?")
     parser.add_argument("--plugin", help="the method, for a stage that all seeds share")
+    parser.add_argument("--member", default="", help="one of best_members")
     parser.add_argument("--branch", choices=[BSMALL], default="")
     arguments = vars(parser.parse_args())
     arguments["method"] = arguments.pop("plugin") or arguments["method"]

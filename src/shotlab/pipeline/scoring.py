@@ -13,6 +13,7 @@ from shotlab.evaluation.scores import Scores, Series
 from shotlab.hashing import digest, file_digest
 from shotlab.metadapt.learners.learners import AdaptiveLearner, FixedLearner
 from shotlab.pipeline.layout import SPLITS, work_root
+from shotlab.pipeline.names import READOUT
 from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import describe
 from shotlab.plugins.loading import network_class
@@ -36,7 +37,9 @@ class Scoring:
 
     def model(self, method: str) -> Path | None:
         if branch := self.project.branch_of(self.stage.dataset, method):
-            return branch.model("train", self.seed)
+            return branch.model(
+                "train" if self.project.plugins.kind(method) else READOUT, self.seed
+            )
         name = self.project.model_of(method)
         return self.layout.model(name, self.seed) if name else None
 

@@ -54,6 +54,7 @@ class Stage:
     seed: int | None = None
     method: str | None = None
     branch: str = ""
+    member: str = ""
     team: "Team | None" = None
 
     @property
@@ -104,7 +105,7 @@ class Stage:
     @property
     def title(self) -> str:
         seed = None if self.seed is None else f"seed {self.seed}"
-        method = None if self.name.endswith(BEST) else self.method
+        method = self.member if BEST in self.name else self.method
         return " ".join(filter(None, [self.name, self.dataset, method, seed]))
 
     @contextmanager

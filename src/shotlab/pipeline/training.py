@@ -76,6 +76,13 @@ class TrainingStage:
         session = Session(title, self.seed, work.folder, work.run.log_metrics, team=team)
         self.keep(name, job.network, train(job, session), work)
 
+    def take(self, name: str, network: Network, work: Work) -> None:
+        """The same for a network that needs no training."""
+        network = self.hardware.place(network).eval()
+        point = {"step": 0, **self.validation.of(network, network.head)}
+        work.run.log_metrics(point)
+        self.keep(name, network, State(curve=[point], best=point), work)
+
     def keep(self, name: str, network: Network, state: State, work: Work) -> None:
         if not self.hardware.team.writes:
             return

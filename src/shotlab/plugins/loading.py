@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shotlab.best.member.network import Member
 from shotlab.best.network import BestNetwork
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.search.network import SearchedNetwork
@@ -15,6 +16,8 @@ def network_class(path: Path) -> type[Network]:
     configuration = read_header(path, "model")["configuration"]
     if "best" in configuration:
         return BestNetwork
+    if "member" in configuration:
+        return Member
     if "plugin" in configuration:
         return PluginNetwork
     if "controllers" in configuration:

@@ -26,21 +26,22 @@ def headline(results: Results) -> str:
     return markdown(rows)
 
 
-def recipe(results: Results) -> str:
-    return markdown(
-        [
-            {
-                "Data set": dataset,
-                "Widths": ", ".join(map(str, params["widths"])),
-                "Steps": f"{params['steps']:,}",
-                "Images a step": params["batch_size"],
-                "Kept step": f"{record['best']['step']:,}",
-            }
-            for dataset in results.project.best
-            if (record := results.best.record(dataset, "train"))
-            and (params := record["params"][BEST])
-        ]
-    )
+def members(results: Results) -> str:
+    rows: list[dict[str, object]] = []
+    for (dataset, name, seed), record in results.best.records.items():
+        if params := record["params"].get("member"):
+            rows.append(
+                {
+                    "Data set": dataset,
+                    "Network": name,
+                    "Seed": str(seed),
+                    "Widths": ", ".join(map(str, params["widths"])),
+                    "Steps": f"{params['steps']:,} of {params['batch_size']} images",
+                    "Turned": f"{params['turned']:.0%}",
+                    "Kept step": f"{record['best']['step']:,}",
+                }
+            )
+    return markdown(rows) if rows else "Not run."
 
 
 def beside_the_papers(results: Results) -> Figure | None:

@@ -68,9 +68,8 @@ def studies(results: Results) -> str:
     return markdown(rows) if rows else ""
 
 
-def minutes(results: Book, stage: str | None = None) -> float:
-    records = [record for key, record in results.records.items() if stage in (None, key[1])]
-    return sum(record["seconds"] for record in records) / 60
+def minutes(results: Book) -> float:
+    return sum(record["seconds"] for record in results.records.values()) / 60
 
 
 def machines(results: Book) -> list[str]:

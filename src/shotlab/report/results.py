@@ -1,6 +1,7 @@
 """The stored results of MetAdapt, `best` and the plug-ins."""
 
 from shotlab.pipeline.layout import Layout
+from shotlab.pipeline.names import READOUT, member_model
 from shotlab.pipeline.params import TRANSFERRED, LearnerParams, Project, controllers_of
 from shotlab.report.book import Book, Setting
 
@@ -24,9 +25,12 @@ class Results(Book):
             for name in project.apart_on(dataset):
                 own = project.branch_of(dataset, name) or layout
                 self.read_scores(own, [name], project.seeds)
-                book, prefix = (self, f"{name} ") if project.plugins.kind(name) else (self.best, "")
-                book.read_records(own, ["tune"], [None], prefix)
-                book.read_records(own, ["train", "evaluate"], project.seeds, prefix)
+                if project.plugins.kind(name):
+                    self.read_records(own, ["tune"], [None], f"{name} ")
+                    self.read_records(own, ["train", "evaluate"], project.seeds, f"{name} ")
+                else:
+                    members = map(member_model, project.best[dataset].members)
+                    self.best.read_records(own, [*members, READOUT, "evaluate"], project.seeds)
 
     def baseline(self, dataset: str, model: str = "pretrain") -> str | None:
         """The first of our methods that was scored with that stage's model, and adds nothing."""

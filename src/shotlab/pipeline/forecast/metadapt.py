@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
-from shotlab.best.job import BestJob
+from shotlab.best.member.job import MemberJob
+from shotlab.best.member.network import Member
+from shotlab.best.network import IMAGES_PER_CLASS, joined
 from shotlab.evaluation.learner import Learner, Pixels
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.metadapt.controllers.job import ControllerJob
@@ -18,7 +21,7 @@ from shotlab.metadapt.search.job import SearchJob
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pipeline.forecast.meter import Meter, made_up
 from shotlab.pipeline.layout import shared_root
-from shotlab.pipeline.names import BEST
+from shotlab.pipeline.names import BEST, member_model
 from shotlab.pipeline.params import TRANSFERRED, Project, controllers_of
 from shotlab.pipeline.plugins.recipes import control_of, study_of, training_of
 from shotlab.pipeline.scoring import TRAIN_IMAGES_PER_CLASS
@@ -50,7 +53,9 @@ class MetAdaptForecast:
         self.pretrain, self.models = project.pretrain_on(dataset), dict[str, Network]()
         way = max(project.evaluate.way, project.validation.way, project.controllers.way)
         way = max(way, project.search.episode.way, self.pretrain.episode.way)
-        batch = max(part.batch_size for part in (self.pretrain, *project.best.values()))
+        batch = max(
+            [self.pretrain.batch_size, *(m.batch_size for m in project.best_members.values())]
+        )
         each = min(min(counts["train"].values()), max(44, batch // way + 1))
         self.images = made_up(dict.fromkeys(list(counts["train"])[:way], each), self.size)
         self.real_val = self._images("val", project.validation.images_per_class)
@@ -65,9 +70,8 @@ class MetAdaptForecast:
         for method in [None, *(m for m in methods if m in [*project.methods.trained, TRANSFERRED])]:
             self._search(method)
         self._evaluate("evaluate", {method: project.model_of(method) for method in methods})
-        if best := project.best.get(self.dataset):
-            self._train(BEST, lambda: BestJob(self.images, self.validation, best, 0))
-            self._evaluate(f"evaluate {BEST}", {BEST: BEST})
+        if self.dataset in project.best:
+            self._best()
         for name in project.plugins_on(self.dataset):
             self._plugin(name)
             self._evaluate(f"evaluate {name}", {name: name})
@@ -116,6 +120,20 @@ class MetAdaptForecast:
         scale = params.validation_episodes / FEW
         self._train(name, lambda: ControllerJob(self.features, network, few, 0, kind), study, scale)
 
+    def _best(self) -> None:
+        members = {}
+        for name, params in self.project.best_members.items():
+            job = partial(MemberJob, self.images, self.validation, params, 0)
+            self._train(member_model(name), job)
+            members[name] = cast(Member, self.models[member_model(name)])
+        readout, hardware = self.project.best[self.dataset], self.meter.hardware
+        join = partial(joined, members, readout, self.images, hardware)
+        with self.meter.stage(BEST, self.dataset, self.seeds) as cost:
+            self.models[BEST] = join()
+            images = self._images("train", IMAGES_PER_CLASS) + self.real_val
+            cost.seconds = self.meter.seconds(join) * images / len(self.images.images)
+        self._evaluate(f"evaluate {BEST}", {BEST: BEST})
+
     def _plugin(self, name: str) -> None:
         study = study_of(self.project, name)
         if self.project.plugins.kind(name) == "controller":
@@ -144,7 +162,7 @@ class MetAdaptForecast:
                 self.meter.training(job, scale or self.val_scale),
             )
             cost.seconds = seconds(job.steps, job.validate_every)
-        if isinstance(job, PretrainJob | BestJob):
+        if isinstance(job, PretrainJob | MemberJob):
             cost.memory += self._images("train") * self.size**2 * 3
         else:
             cost.memory += self.real_val * self.feature_bytes

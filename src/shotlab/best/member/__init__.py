@@ -1,0 +1,1 @@
+"""One network of the ensemble, and its training."""
