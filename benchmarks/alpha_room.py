@@ -21,7 +21,7 @@ from shotlab.plugins.alpha_fit import AlphaFit
 from shotlab.report.cells import interval
 from shotlab.training.device import Hardware
 
-SIZES = (0.3, 1.0)
+SIZES = (0.03, 0.1)
 
 
 def loudness(block: AdaptiveBlock, features: Tensor) -> str:
@@ -67,10 +67,10 @@ def accuracies(network, oracle, support, query, truth, others) -> tuple[dict[str
 
 
 @torch.no_grad()
-def main(count: int) -> None:
+def main(model: str, count: int) -> None:
     project, hardware = load_project(Path("params.yaml")), Hardware()
     layout, oracle = Layout(project.profile, project.datasets[0]), project.evaluate.oracle
-    network = hardware.place(SearchedNetwork.load(layout.model("search", project.seeds[0])))
+    network = hardware.place(SearchedNetwork.load(layout.model(model, project.seeds[0])))
     network.requires_grad_(False)
     images = ImageSet.load(layout.split("val")).sample(200)
     features = hardware.in_batches(network.stem, hardware.store(images.images))
@@ -97,5 +97,7 @@ def main(count: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=80)
-    main(parser.parse_args().episodes)
+    parser.add_argument("--episodes", type=int, default=40)
+    parser.add_argument("--model", default="search", help="or an ablation")
+    arguments = parser.parse_args()
+    main(arguments.model, arguments.episodes)

@@ -13,6 +13,11 @@ methods:
 plugins:
   controllers:
     set_controllers: {use: shotlab.plugins.set_controller.SetController}
+    alpha_fit:
+      use: shotlab.plugins.alpha_fit.AlphaFit
+      options: {size: 0.03}
+      space:
+        options.size: {low: 0.003, high: 0.1, log: true}
 
 parallel:
   processes: 1
@@ -148,7 +153,7 @@ evaluate:
   way: 5
   shots: [1, 5]
   queries: 15
-  test_episodes: 600
+  test_episodes: 2000
   val_episodes: 100
   seed: 0
   finetune: {steps: 2, lr: 0.001, momentum: 0.9, weight_decay: 0.0005}
@@ -157,11 +162,13 @@ evaluate:
     pixels: {model: pixels}
     resnet12: {model: pretrain}
     dag_all_ops: {model: search}
-    controllers: {model: controllers, alpha: controllers}
-    flip: {model: controllers, alpha: controllers, flip: true}
-    metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true}
-    s_metadapt: {alpha: controllers, flip: true, finetune: true}
+    controllers: {model: controllers, alpha: controllers, episodes: 600}
+    flip: {model: controllers, alpha: controllers, flip: true, episodes: 600}
+    metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true, episodes: 600}
+    s_metadapt: {alpha: controllers, flip: true, finetune: true, episodes: 600}
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true, episodes: 300}
+    set_controllers: {episodes: 600}
+    alpha_fit: {episodes: 600}
     controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 200}
     alpha_oracle: {model: search, alpha: oracle, episodes: 30}
 

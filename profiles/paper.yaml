@@ -13,6 +13,9 @@ methods:
 plugins:
   controllers:
     set_controllers: {use: shotlab.plugins.set_controller.SetController}
+    alpha_fit:
+      use: shotlab.plugins.alpha_fit.AlphaFit
+      options: {size: 0.03}
 
 parallel:
   processes: 1

@@ -38,14 +38,15 @@ class Ensemble(nn.Module):
     def maps(self, images: Tensor) -> Tensor:
         """The channels of every stage that is read, on one grid and averaged over the views."""
         seen = [
-            torch.cat([_on_grid(maps) for one in self.backbones for maps in one(view)[-2:]], 1)
+            torch.cat([on_grid(backbone(view)) for backbone in self.backbones], 1)
             for view in views(images, self.views)
         ]
         return torch.stack(seen).mean(0)
 
 
-def _on_grid(maps: Tensor) -> Tensor:
-    return F.adaptive_avg_pool2d(maps, GRID)
+def on_grid(stages: list[Tensor]) -> Tensor:
+    """The channels of a backbone's last two stages."""
+    return torch.cat([F.adaptive_avg_pool2d(maps, GRID) for maps in stages[-2:]], 1)
 
 
 class BestNetwork(Network):

@@ -16,7 +16,7 @@ class AlphaFit(nn.Module):
     sees_the_block = True
 
     def __init__(
-        self, edges: int, operations: int, steps: int = 1, size: float = 0.3, scale: float = 10.0
+        self, edges: int, operations: int, steps: int = 1, size: float = 0.03, scale: float = 10.0
     ) -> None:
         super().__init__()
         self.steps, self.scale = steps, scale

@@ -125,18 +125,21 @@ def every_method(results: Results) -> str:
     return markdown(rows)
 
 
-def fewer_episodes(results: Results) -> str:
-    """A warning about the methods that were scored on only some of the episodes, if any were."""
-    counts = {method: _test_episodes(seeds[0]) for (_, method), seeds in results.scores.items()}
-    most = max(counts.values(), default=0)
-    fewer = "; ".join(
-        f"{count:,} for " + ", ".join(f"`{method}`" for method, n in counts.items() if n == count)
-        for count in sorted(set(counts.values()) - {most}, reverse=True)
-    )
-    return fewer and (
-        f"Some methods have only the first of the {most:,} test episodes, so compare them by their "
-        f"paired gains: {fewer}."
-    )
+def episodes(results: Results) -> str:
+    """How many test episodes each data set has, and which methods have only the first of them."""
+    sentences = []
+    for dataset in results.project.datasets:
+        methods: dict[int, list[str]] = {}
+        for (scored_on, method), seeds in results.scores.items():
+            if scored_on == dataset:
+                methods.setdefault(_test_episodes(seeds[0]), []).append(f"`{method}`")
+        if methods:
+            most, *others = sorted(methods, reverse=True)
+            fewer = "".join(f"; the first {n:,} for {', '.join(methods[n])}" for n in others)
+            sentences.append(f"On {dataset} there are {most:,} test episodes{fewer}.")
+    if any(";" in sentence for sentence in sentences):
+        sentences.append("Where the numbers differ, go by the paired gains and not by the means.")
+    return " ".join(sentences)
 
 
 def _test_episodes(scores: Scores) -> int:

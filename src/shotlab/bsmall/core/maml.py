@@ -49,7 +49,7 @@ class MetaLearner:
 
     def meta_loss(self, tasks: Tasks, kl_weight: float = 0.0) -> tuple[Tensor, Tensor]:
         """The mean over tasks of the adapted weights' loss (Eq. 2), and the queries' outputs."""
-        weights = dict(self.model.named_parameters())
+        weights: Weights = dict(self.model.named_parameters())
         if self.batched and can_stack(self.model) and tasks.support.ndim == 3:
             return self._stacked(weights, tasks)
 
