@@ -8,6 +8,7 @@ from projects import ROOT, without_figures
 
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores, Series
+from shotlab.evaluation.statistics import estimate
 from shotlab.pipeline.checks import load_project
 from shotlab.pipeline.layout import Layout
 from shotlab.report.book import Setting
@@ -18,8 +19,10 @@ from shotlab.report.build import build
 from shotlab.report.cells import markdown
 from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
+from shotlab.report.findings import Claim, Finding, in_words
 from shotlab.report.latex import from_markdown
 from shotlab.report.results import Results
+from shotlab.report.tables import episodes
 from shotlab.storage import write_json
 
 LAPTOP = load_project(ROOT / "profiles" / "laptop.yaml")
@@ -159,3 +162,32 @@ def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
     tables = [path.relative_to(tmp_path) for path in tmp_path.glob("tables/*")]
     for name in ("README.md", "results.csv", "claims.csv", *tables):
         assert (tmp_path / name).read_bytes() == (ROOT / "reports/laptop" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("tasks", "answer"),
+    [
+        ([(2.0, 2.0), (1.0, 1.5)], "Holds."),
+        ([(2.0, 2.0), (-0.1, 0.0)], "Holds."),
+        ([(2.0, 2.0), (-0.1, 1.0)], "Holds in part."),
+        ([(2.0, 1.0), (2.0, -1.0)], "Holds in part."),
+        ([(2.0, 0.0), (2.0, -1.0)], "Does not hold."),
+        ([(0.2, 0.0)], "Too close to tell."),
+    ],
+)
+def test_a_claim_has_one_answer_over_its_tasks(tasks, answer):
+    """Each task is the paper's effect and ours, which is good to about ± 0.3."""
+    claim, noise = Claim("a", "A helps", "", "fc100", "a", "b"), np.resize([-3.0, 3.0], (1, 400))
+    found = [
+        Finding(claim, Setting("fc100", 5, shot), paper, estimate(ours + noise))
+        for shot, (paper, ours) in enumerate(tasks, 1)
+    ]
+    assert in_words(found) == f"- **{answer}** A helps, on fc100."
+
+
+def test_the_page_says_which_methods_have_fewer_episodes(empty):
+    store("resnet12", test=40)
+    store("flip", test=40, count=50)
+    assert episodes(Results(LAPTOP)).startswith(
+        "On fc100 there are 400 test episodes; the first 50 for `flip`."
+    )
