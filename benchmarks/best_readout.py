@@ -11,7 +11,7 @@ from tabulate import tabulate
 from torch import Tensor, nn
 
 from shotlab.best.member.network import Member
-from shotlab.best.network import IMAGES_PER_CLASS, on_grid
+from shotlab.best.network import IMAGES_PER_CLASS, BestNetwork, on_grid
 from shotlab.best.params import BestParams, View
 from shotlab.best.readout import Readout
 from shotlab.best.views import views
@@ -63,7 +63,7 @@ class Bench:
                     readout = Readout(maps.shape[1], getattr(params, stage))
                     readout.fit(maps[:count], torch.tensor(self.train.labels))
                     parts.append(readout(maps[count:]))
-        features, head = torch.cat(parts, 1), head or Head("prototypes", normalise=True)
+        features, head = torch.cat(parts, 1), head or BestNetwork(params, []).head
         gram = features @ features.T
         return np.stack([self._scored(gram, head, shot) for shot in self.project.evaluate.shots])
 

@@ -1,7 +1,7 @@
 """Join `best`'s networks, and fit their readout to the training classes."""
 
 from shotlab.best.member.network import Member
-from shotlab.best.network import joined
+from shotlab.best.network import ensemble_of
 from shotlab.pipeline.names import READOUT, member_model
 from shotlab.pipeline.running import run_stage
 from shotlab.pipeline.stage import Stage
@@ -15,7 +15,9 @@ def main(stage: Stage) -> None:
     }
     with training.working(READOUT, {"best": params.model_dump()}, [*paths.values()]) as work:
         members = {name: Member.load(path) for name, path in paths.items()}
-        training.take(READOUT, joined(members, params, training.images, training.hardware), work)
+        training.take(
+            READOUT, ensemble_of(members, params, training.images, training.hardware), work
+        )
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ from shotlab.plugins.controllers import PluginControlled
 from shotlab.plugins.params import PluginControl
 
 
-def fitted(**options):
+def fitted(search=SEARCH, **options):
     control = PluginControl(
         **CONTROL.model_dump(), use="shotlab.plugins.alpha_fit.AlphaFit", options=options
     )
-    return PluginControlled(PRETRAIN, SEARCH, control).eval().double()
+    return PluginControlled(PRETRAIN, search, control).eval().double()
 
 
 def task(counts, episodes=1):
@@ -45,6 +45,11 @@ def test_a_small_step_lowers_that_loss_whatever_the_order_and_the_other_episodes
     order, names = torch.randperm(sum(counts)), torch.randperm(way)
     _, alone = network.adapt(support[:1, order], names[labels[:1, order]], way)
     torch.testing.assert_close(alone, weights[:1])
+
+
+def test_a_block_that_samples_its_operations_still_takes_one_an_edge():
+    _, weights = fitted(SEARCH.changed({"block.mixing": "gumbel"})).adapt(*task([2, 2, 2]))
+    assert weights.amax(2).eq(1).all()
 
 
 def test_the_queries_loss_reaches_the_step_sizes():

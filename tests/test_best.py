@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from shotlab.best.member.job import turned
 from shotlab.best.member.muon import Muon, orthogonalised
 from shotlab.best.member.network import Member
-from shotlab.best.network import joined
+from shotlab.best.network import ensemble_of
 from shotlab.best.params import BestParams, StageReadout
 from shotlab.best.readout import GRID, SHRINKAGE, Readout, layout_patterns
 from shotlab.data.augment import mirrored
@@ -88,7 +88,7 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
 def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, size):
     members = {"a": Member(MEMBER), "b": Member(MEMBER.changed({"widths": [4, 4, 4, 6]}))}
     data = blobs(per_class=4, size=size)
-    network = joined(members, BestParams(members=["b", "a"], views=VIEWS), data, Hardware())
+    network = ensemble_of(members, BestParams(members=["b", "a"], views=VIEWS), data, Hardware())
     assert_identical(network.stem.backbones[1].state_dict(), members["a"].stem.state_dict())
     network.save(path := tmp_path / "model.safetensors", "")
     images, stored = torch.tensor(data.images), network_class(path).load(path)

@@ -7,9 +7,12 @@ import huggingface_hub
 import numpy as np
 import pytest
 import torch
-from helpers import CONTROL, PRETRAIN, SEARCH, blobs
+from helpers import CONTROL, MEMBER, PRETRAIN, SEARCH, blobs
 from photos import SIDE, photo, timm_model, transformers_model
 
+from shotlab.best.member.network import Member
+from shotlab.best.network import ensemble_of
+from shotlab.best.params import BestParams
 from shotlab.bsmall.core.networks import build
 from shotlab.bsmall.core.params import Architecture
 from shotlab.bsmall.core.sparse import SparseModel
@@ -19,6 +22,7 @@ from shotlab.errors import ShotlabError
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.search.network import SearchedNetwork
 from shotlab.pretraining.network import Network
+from shotlab.training.device import Hardware
 
 QUERIES = [photo(label, number) for number in (8, 9) for label in range(3)]
 
@@ -103,11 +107,16 @@ def in_project(tmp_path, network):
     return path
 
 
-@pytest.mark.parametrize("searched", [False, True])
-def test_a_fixed_network_takes_any_support_at_the_size_of_its_data(tmp_path, searched):
-    path = in_project(
-        tmp_path, SearchedNetwork(PRETRAIN, SEARCH) if searched else Network(PRETRAIN)
-    )
+def ensemble():
+    params = BestParams(members=["a"], views=["whole", "zoomed", "up_left"])
+    return ensemble_of({"a": Member(MEMBER)}, params, blobs(size=16), Hardware())
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Network(PRETRAIN), lambda: SearchedNetwork(PRETRAIN, SEARCH), ensemble]
+)
+def test_a_fixed_network_takes_any_support_at_the_size_of_its_data(tmp_path, make):
+    path = in_project(tmp_path, make())
     Classifier(path).fit(*task([2, 5, 3])).save(tmp_path / "saved")
     shutil.rmtree(tmp_path / "data")
     loaded = Classifier.load(tmp_path / "saved")
@@ -120,13 +129,13 @@ def test_controllers_take_their_way_and_shots_alone_and_name_the_alternative(tmp
     network = ControlledNetwork(
         PRETRAIN.changed({"head": "prototypes", "normalise": True}), SEARCH, CONTROL
     )
-    classifier = Classifier(in_project(tmp_path, network))
+    classifier = Classifier([path := in_project(tmp_path, network)])
     images, labels = task([1, 1, 1])
     assert classifier.fit(images[::-1], labels[::-1]).predict(images).tolist() == [0, 1, 2]
     for counts in ([2, 2], [3, 3, 3], [1, 2, 2]):
         with pytest.raises(ShotlabError, match=r"(?s)3 classes of 1 or 2 images.*`search`"):
             classifier.fit(*task(counts))
-    with pytest.raises(ShotlabError, match="predict --support"):
+    with pytest.raises(ShotlabError, match=f"(?s)^{path} adapts.*predict --support"):
         classifier.save(tmp_path / "saved")
 
 

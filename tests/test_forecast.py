@@ -24,7 +24,8 @@ def minutes(folder):
 def test_it_covers_every_kind_of_stage_follows_the_steps_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(Meter, "seconds", lambda _, call: (call(), 1.0)[1])
     monkeypatch.setattr(provenance, "seconds_running", lambda: 0)
-    new_project(tmp_path, {"plugins": EXAMPLES, "pretrain.validate_every": 10**6}, dvc=True)
+    changes = {"pretrain.validate_every": 10**6, "ablate.dag_uniform.episode.way": 7}
+    new_project(tmp_path, {"plugins": EXAMPLES} | changes, dvc=True)
     before, first = sorted(tmp_path.iterdir()), minutes(tmp_path)
     assert {
         "glyphs tune search",

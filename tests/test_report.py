@@ -21,6 +21,7 @@ from shotlab.report.claims import findings
 from shotlab.report.exports import claims_csv
 from shotlab.report.findings import Claim, Finding, in_words
 from shotlab.report.latex import from_markdown
+from shotlab.report.ranking import choice
 from shotlab.report.results import Results
 from shotlab.report.tables import episodes
 from shotlab.storage import write_json
@@ -164,6 +165,18 @@ def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
         assert (tmp_path / name).read_bytes() == (ROOT / "reports/laptop" / name).read_bytes()
 
 
+def answered(tasks, also_none):
+    """Each task is the paper's effect and ours, which is good to about ± 0.3."""
+    claim = Claim("a", "A helps", "", "fc100", "a", "b", also_none)
+    noise = np.resize([-3.0, 3.0], (1, 400))
+    return in_words(
+        [
+            Finding(claim, Setting("fc100", 5, shot), paper, estimate(ours + noise))
+            for shot, (paper, ours) in enumerate(tasks, 1)
+        ]
+    )
+
+
 @pytest.mark.parametrize(
     ("tasks", "answer"),
     [
@@ -176,13 +189,21 @@ def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
     ],
 )
 def test_a_claim_has_one_answer_over_its_tasks(tasks, answer):
-    """Each task is the paper's effect and ours, which is good to about ± 0.3."""
-    claim, noise = Claim("a", "A helps", "", "fc100", "a", "b"), np.resize([-3.0, 3.0], (1, 400))
-    found = [
-        Finding(claim, Setting("fc100", 5, shot), paper, estimate(ours + noise))
-        for shot, (paper, ours) in enumerate(tasks, 1)
-    ]
-    assert in_words(found) == f"- **{answer}** A helps, on fc100."
+    assert answered(tasks, also_none=True) == f"- **{answer}** A helps, on fc100."
+
+
+def test_a_task_that_the_paper_loses_says_nothing_of_a_claim_to_win():
+    assert answered([(2.0, 2.0), (-3.0, 1.0)], also_none=False).startswith("- **Holds.**")
+    assert not answered([(-3.0, -3.0)], also_none=False)
+
+
+def test_a_ranking_that_best_wins_names_the_file_that_its_stage_writes(empty):
+    scores = [Series("val", 5, shot, "accuracy", "same", [50.0, 52.0]) for shot in (1, 5)]
+    Scores("fc100", "f", "best", 0, 1, False, scores).save(
+        Layout("laptop", "fc100", "best").scores("best", 0)
+    )
+    chosen = choice(Results(LAPTOP), "fc100").model
+    assert str(chosen) == "artifacts/laptop/best/fc100/seed-0/readout/model.safetensors"
 
 
 def test_the_page_says_which_methods_have_fewer_episodes(empty):

@@ -70,6 +70,13 @@ def test_a_search_leaves_the_hub_model_frozen_and_its_file_needs_nothing_else(tm
     assert not torch.allclose(loaded(IMAGES).mean((2, 3)), network(IMAGES).mean((2, 3)))
 
 
+def test_a_plugins_model_is_no_stem_although_it_has_the_weights(pretrained, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "configuration", lambda: {"plugin": {}})
+    pretrained.save(tmp_path / "model.safetensors", "f")
+    with pytest.raises(ShotlabError, match="is a plug-in's"):
+        given(weights=str(tmp_path / "model.safetensors"))
+
+
 def test_our_own_pretrained_model_serves_as_it_is(pretrained, tmp_path):
     pretrained.save(tmp_path / "model.safetensors", "f")
     assert_identical(given(weights=str(tmp_path / "model.safetensors"))(IMAGES), pretrained(IMAGES))

@@ -68,7 +68,7 @@ class BestNetwork(Network):
         return cls(BestParams.model_validate(configuration["best"]), configuration["widths"])
 
 
-def joined(
+def ensemble_of(
     members: Mapping[str, Member], params: BestParams, train: ImageSet, hardware: Hardware
 ) -> BestNetwork:
     """The ensemble, with its readouts fitted to a sample of the training classes."""

@@ -23,7 +23,7 @@ class AdaptedNetwork(nn.Module):
         model.check(labels.bincount().numpy())
         log.warning("With this model, confidence is not calibrated, and no image is unfamiliar.")
         self.learner, self.resolution = model.learner, model.resolution
-        self.classes = examples.classes
+        self.name, self.classes = model.name, examples.classes
         read = list(batches(examples.sources, model.resolution))
         refuse([fault for batch in read for fault in batch.faults])
         images = torch.cat([batch.pixels for batch in read])

@@ -131,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _frozen(self) -> FittedNetwork:
         if isinstance(network := self._fitted(), AdaptedNetwork):
-            raise _tied(str(self.model))
+            raise _tied(network.name)
         return network
 
     def _stream(self, images: Any) -> Iterator[Prediction | UnreadableError]:
@@ -152,6 +152,6 @@ def _best_device() -> str:
 
 def _tied(name: str) -> ShotlabError:
     return ShotlabError(
-        f"{name} fits itself to the support, so it cannot be cross-validated or saved.\n"
+        f"{name} adapts to the support or is a plug-in, so it cannot be cross-validated or saved.\n"
         f"Use it with `shotlab predict --support`. {ALTERNATIVE}"
     )

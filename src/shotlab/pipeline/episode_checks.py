@@ -1,5 +1,8 @@
 """Episodes that the parameters call for, and the data cannot fill."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from shotlab.data.episodes import check_possible
 from shotlab.data.params import EpisodeShape
 from shotlab.metadapt.controllers.params import ControllerParams
@@ -7,6 +10,19 @@ from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall import checks as bsmall
 from shotlab.pipeline.params import TRANSFERRED, Project
 from shotlab.pipeline.plugins.recipes import recipe_of
+
+
+class Draw(NamedTuple):
+    """`pool` is a split, a `half` of the training images, or the `selection` of validation's."""
+
+    pool: str
+    shape: EpisodeShape
+    names: str
+    extra: int = 0
+
+    @property
+    def images_per_class(self) -> int:
+        return (self.shape.shot + self.shape.queries + self.extra) * (1 + (self.pool == "half"))
 
 
 def check_episodes(project: Project, dataset: str, counts: dict[str, dict[str, int]]) -> None:
@@ -20,10 +36,6 @@ def check_episodes(project: Project, dataset: str, counts: dict[str, dict[str, i
 def _check_metadapt_episodes(
     project: Project, dataset: str, counts: dict[str, dict[str, int]]
 ) -> None:
-    def check(split: str, shape: EpisodeShape, names: str, extra: int = 0) -> None:
-        sizes, where = pools[split]
-        check_possible(sizes, shape, where=where, names=names, extra=extra)
-
     cap = project.validation.images_per_class
     pools = {split: (sizes, f"{dataset}'s {split} split") for split, sizes in counts.items()}
     pools["half"] = (
@@ -34,35 +46,41 @@ def _check_metadapt_episodes(
         {name: min(size, cap) for name, size in counts["val"].items()},
         f"{dataset}'s val split, cut to validation.images_per_class",
     )
+    for draw in draws_on(project, dataset):
+        sizes, where = pools[draw.pool]
+        check_possible(sizes, draw.shape, where=where, names=draw.names, extra=draw.extra)
+
+
+def draws_on(project: Project, dataset: str) -> Iterator[Draw]:
+    """Every kind of episode that MetAdapt and the plug-ins draw from the data set."""
+
+    def of_controllers(params: ControllerParams, names: str, validated: str) -> Iterator[Draw]:
+        for shot in params.shots:
+            yield Draw("train", params.shape(shot), names)
+            shape = project.validation.shape(shot).changed({"way": params.way})
+            yield Draw("selection", shape, validated)
 
     if (pretrain := project.pretrain_on(dataset)).objective == "episodes":
-        check("train", pretrain.episode, "pretrain.episode")
+        yield Draw("train", pretrain.episode, "pretrain.episode")
     for shot in project.validation.shots:
-        check("selection", project.validation.shape(shot), "validation")
+        yield Draw("selection", project.validation.shape(shot), "validation")
     for names, search in searches_on(project, dataset).items():
-        check("train" if search.w_images == "all" else "half", search.episode, names)
+        yield Draw("train" if search.w_images == "all" else "half", search.episode, names)
     for tried in project.tune_controllers.extremes:
         controllers = project.controllers.changed(tried)
-        for shot in controllers.shots:
-            check("train", controllers.shape(shot), "controllers")
-            shape = project.validation.shape(shot).changed({"way": controllers.way})
-            check("selection", shape, "controllers or validation")
+        yield from of_controllers(controllers, "controllers", "controllers or validation")
     for name in project.plugins_on(dataset):
         recipe, place = recipe_of(project, name), f"plugins.{project.plugins.kind(name)}s.{name}"
         if isinstance(recipe, ControllerParams):
-            for shot in recipe.shots:
-                check("train", recipe.shape(shot), place)
-                check(
-                    "selection", project.validation.shape(shot).changed({"way": recipe.way}), place
-                )
+            yield from of_controllers(recipe, place, place)
         elif recipe.objective == "episodes":
-            check("train", recipe.episode, place)
+            yield Draw("train", recipe.episode, place)
     evaluate = project.evaluate
     oracle = any(project.learner(name).alpha == "oracle" for name in project.methods_on(dataset))
-    for shot in evaluate.shots:
-        check("train", evaluate.shape(shot), "evaluate")
+    for shape in map(evaluate.shape, evaluate.shots):
+        yield Draw("train", shape, "evaluate")
         for split in ("val", "test"):
-            check(split, evaluate.shape(shot), "evaluate", oracle * evaluate.oracle.extra_images)
+            yield Draw(split, shape, "evaluate", oracle * evaluate.oracle.extra_images)
 
 
 def searches_on(project: Project, dataset: str) -> dict[str, SearchParams]:

@@ -1,6 +1,7 @@
 """The typed model of params.yaml."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -15,7 +16,7 @@ from shotlab.metadapt.learners.params import AdaptationParams, FinetuneParams, O
 from shotlab.metadapt.search.params import SearchParams
 from shotlab.pipeline.bsmall.params import BsmallParams
 from shotlab.pipeline.layout import Layout
-from shotlab.pipeline.names import BEST, Changes, Name
+from shotlab.pipeline.names import BEST, READOUT, Changes, Name
 from shotlab.pipeline.own_data.params import OwnData
 from shotlab.pipeline.plugins.params import Plugins
 from shotlab.pipeline.tuning.params import StudyParams
@@ -159,6 +160,12 @@ class Project(Params):
         if model == "own":
             return controllers_of(method) if self.has_controllers(method) else method
         return None if model == "pixels" else model
+
+    def model_file(self, dataset: str, method: str, seed: int) -> Path | None:
+        if branch := self.branch_of(dataset, method):
+            return branch.model("train" if self.plugins.kind(method) else READOUT, seed)
+        name = self.model_of(method)
+        return Layout(self.profile, dataset).model(name, seed) if name else None
 
 
 def controllers_of(method: str | None) -> str:

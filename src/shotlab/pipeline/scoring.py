@@ -13,7 +13,7 @@ from shotlab.evaluation.scores import Scores, Series
 from shotlab.hashing import digest, file_digest
 from shotlab.metadapt.learners.learners import AdaptiveLearner, FixedLearner
 from shotlab.pipeline.layout import SPLITS, work_root
-from shotlab.pipeline.names import READOUT
+from shotlab.pipeline.params import Project
 from shotlab.pipeline.stage import Stage
 from shotlab.pipeline.training import describe
 from shotlab.plugins.loading import network_class
@@ -23,6 +23,12 @@ from shotlab.training.device import Hardware
 
 # Training classes are scored only for the generalisation gap, and a sample of them is enough.
 TRAIN_IMAGES_PER_CLASS = 100
+
+
+def learner_of(project: Project, method: str, network: Network) -> Learner:
+    if (params := project.learner(method)).adapts:
+        return AdaptiveLearner(network, params, project.evaluate.finetune, project.evaluate.oracle)
+    return FixedLearner(network)
 
 
 class Scoring:
@@ -36,12 +42,7 @@ class Scoring:
         self.shapes = [self.params.shape(shot) for shot in self.params.shots]
 
     def model(self, method: str) -> Path | None:
-        if branch := self.project.branch_of(self.stage.dataset, method):
-            return branch.model(
-                "train" if self.project.plugins.kind(method) else READOUT, self.seed
-            )
-        name = self.project.model_of(method)
-        return self.layout.model(name, self.seed) if name else None
+        return self.project.model_file(self.stage.dataset, method, self.seed)
 
     def scores(self, method: str) -> tuple[Scores, float]:
         """The method's scores, and the seconds that they took to compute."""
@@ -100,10 +101,7 @@ class Scoring:
             network.stem = self._pretrained.stem
         self.hardware.place(network)
         parameters = sum(w.numel() for w in network.parameters()) - network.head.scale.numel()
-        if params.adapts:
-            learner = AdaptiveLearner(network, params, self.params.finetune, self.params.oracle)
-            return learner, parameters
-        return FixedLearner(network), parameters
+        return learner_of(self.project, method, network), parameters
 
     @cached_property
     def _pretrained(self) -> Network:

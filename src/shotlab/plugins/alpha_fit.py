@@ -34,7 +34,7 @@ class AlphaFit(nn.Module):
                 (slope,) = torch.autograd.grad(loss, at)
             usual = slope.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-12)
             alpha = alpha - self.sizes * slope / usual
-        weights = alpha.softmax(2)
+        weights = block.mixing_weights(alpha, sample=self.training)
         return block(support, weights), weights
 
     def held_out_loss(
@@ -42,7 +42,7 @@ class AlphaFit(nn.Module):
     ) -> Tensor:
         """Each image against the means of the others, by cosine.
 
-        With fewer than two images a class, a copy of each that is moved by one cell joins in.
+        Below an average of two images a class, a copy of each that is moved by one cell joins in.
         """
         if support.shape[1] < 2 * way:
             moved = F.pad(support[..., 1:, 1:], [0, 1, 0, 1])
@@ -50,7 +50,10 @@ class AlphaFit(nn.Module):
         points = block(support, weights).mean((3, 4)).float()
         points = F.normalize(points - points.mean(1, keepdim=True), dim=2)
         members = F.one_hot(labels, way).to(points.dtype)
-        others = (members.mT @ points)[:, None] - members[..., None] * points[:, :, None]
-        cosines = (F.normalize(others, dim=3, eps=1e-4) * points[:, :, None]).sum(3)
+        sums = members.mT @ points
+        products, own = points @ sums.mT, members * points.square().sum(2, keepdim=True)
+        # Of each class's sum without the image, which is never built.
+        squares = sums.square().sum(2)[:, None] - 2 * members * products + own
+        cosines = (products - own) * squares.clamp(min=1e-6).rsqrt()
         losses = F.cross_entropy(self.scale * cosines.mT, labels, reduction="none")
         return (losses * (members.sum(1).gather(1, labels) > 1)).sum()

@@ -13,9 +13,7 @@ from shotlab.heads.shapes import Scorer
 from shotlab.plugins.building import build, class_of, shaped
 from shotlab.plugins.params import PluginTraining
 from shotlab.pretraining.network import Network
-
-# (support, labels, query, way) to (episodes, Q, way) logits
-Classify = Callable[[Tensor, Tensor, Tensor, int], Tensor]
+from shotlab.training.validation import Classify
 
 
 class PluginNetwork(Network):

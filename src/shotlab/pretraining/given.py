@@ -20,7 +20,9 @@ def given_network(params: PretrainParams, size: int, root: Path) -> Network:
 
     weights = read_resnet12(path := root / str(params.stem.weights))
     if kind_of(path) == "model":
-        own = PretrainParams.model_validate(read_header(path, "model")["configuration"]["pretrain"])
+        if "pretrain" not in (configuration := read_header(path, "model")["configuration"]):
+            raise ShotlabError(f"{path} is a plug-in's. Give a model of the `pretrain` stage.")
+        own = PretrainParams.model_validate(configuration["pretrain"])
         params = params.changed(
             dict(zip(("stem.mean", "stem.std"), own.pixel_statistics, strict=True))
         )

@@ -12,7 +12,10 @@ ANSWERS = ("Holds", "Holds in part", "Does not hold", "Too close to tell")
 
 @dataclass(frozen=True)
 class Claim:
-    """`method` beats `baseline`, on the paper's `dataset`."""
+    """`method` beats `baseline`, on the paper's `dataset`.
+
+    With `also_none`, the claim includes that there is no gain where the paper has none.
+    """
 
     name: str
     words: str
@@ -20,6 +23,7 @@ class Claim:
     dataset: str
     method: str
     baseline: str
+    also_none: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,17 @@ class Finding:
     def verdict(self) -> str:
         return verdict(self.measured, self.paper)
 
+    @property
+    def promised(self) -> bool:
+        """Whether the paper has a gain on this task."""
+        return self.paper is None or self.paper > 0
+
 
 def in_words(findings: list[Finding]) -> str:
     """Each claim that was run, under its answer over all tasks of a data set."""
     claims: dict[str, list[Finding]] = {}
     for finding in findings:
-        if finding.measured:
+        if finding.measured and (finding.promised or finding.claim.also_none):
             claim = f"{finding.claim.words}, on {finding.setting.dataset}"
             claims.setdefault(claim, []).append(finding)
     return "\n".join(
@@ -50,11 +59,9 @@ def in_words(findings: list[Finding]) -> str:
 
 
 def _answer(findings: list[Finding]) -> str:
-    """Where the paper has no gain on a task, a gain there is what counts against the claim."""
     holds, in_part, fails, unsettled = ANSWERS
-    level = [one for one in findings if one.paper is not None and one.paper <= 0]
-    verdicts = {one.verdict for one in findings if one not in level}
-    unexpected = any(one.measured and one.measured.low > 0 for one in level)
+    verdicts = {one.verdict for one in findings if one.promised}
+    unexpected = any(one.measured and one.measured.low > 0 for one in findings if not one.promised)
     if verdicts <= {"supported"} and not unexpected:
         return holds
     if verdicts & {"supported", "smaller"}:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shotlab.evaluation.statistics import Estimate, estimate
-from shotlab.pipeline.layout import Layout
 from shotlab.report.cells import interval, markdown
 from shotlab.report.results import Results
 
@@ -43,11 +42,8 @@ def choice(results: Results, dataset: str) -> Choice | None:
         pairs = [results.paired(one, "val", leader, baseline) for one in results.settings(dataset)]
         lead = estimate(*((ours - theirs) / len(pairs) for ours, theirs in pairs))
     method = baseline if baseline and lead and lead.low <= 0 else leader
-    layout, seed = Layout(project.profile, dataset), project.seeds[0]
-    if branch := project.branch_of(dataset, method):
-        model = branch.model("train", seed)
-    else:
-        model = layout.model(str(project.model_of(method)), seed)
+    model = project.model_file(dataset, method, project.seeds[0])
+    assert model
     return Choice(method, model, not project.plugins.kind(method), leader, baseline, lead)
 
 

@@ -29,7 +29,7 @@ class Results(Book):
                     self.read_records(own, ["tune"], [None], f"{name} ")
                     self.read_records(own, ["train", "evaluate"], project.seeds, f"{name} ")
                 else:
-                    members = map(member_model, project.best[dataset].members)
+                    members = map(member_model, project.best_members)
                     self.best.read_records(own, [*members, READOUT, "evaluate"], project.seeds)
 
     def baseline(self, dataset: str, model: str = "pretrain") -> str | None:

@@ -33,7 +33,7 @@ def load_model(model: str | PathLike[str], resolution: int | None) -> Encoder | 
         case "model" if trained.adapts(path):
             return trained.adaptive(path, resolution)
         case "model":
-            return trained.TrainedEncoder("/".join(path.parts[-5:]).lstrip("/"), path, resolution)
+            return trained.TrainedEncoder(_short(path), path, resolution)
         case "classifier":
             raise ShotlabError(
                 f"{path} is a fitted classifier, and has its own classes.\n"
@@ -43,3 +43,9 @@ def load_model(model: str | PathLike[str], resolution: int | None) -> Encoder | 
         f"{path} is neither a whole model that shotlab wrote, nor a folder with a Hub model's "
         f"{CONFIG} and {WEIGHTS}. Check the path."
     )
+
+
+def _short(path: Path) -> str:
+    """From the profile on, which tells a project's models apart and names no user's folder."""
+    _, found, below = path.as_posix().rpartition("artifacts/")
+    return below if found else "/".join(path.parts[-5:]).lstrip("/")

@@ -26,7 +26,7 @@ from shotlab.storage import read_header
 MAX_SUPPORT = 500
 ALTERNATIVE = (
     "The default model takes any classes and any numbers of images, as do the models of the "
-    "`pretrain` and `search` stages."
+    "`pretrain`, `search` and `best` stages."
 )
 
 

@@ -12,11 +12,9 @@ from shotlab.bsmall.core.sparse import SparseModel
 from shotlab.bsmall.sensors.params import neighbours_in
 from shotlab.bsmall.sinusoids import Sinusoids
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.pipeline.forecast.meter import Meter, made_up
+from shotlab.pipeline.forecast.meter import FEW, Meter, made_up
 from shotlab.pipeline.names import SINUSOID
 from shotlab.pipeline.params import Project
-
-FEW = 2
 
 
 def on_images(project: Project, dataset: str, train: dict[str, int], meter: Meter) -> None:

@@ -9,22 +9,23 @@ from typing import cast
 
 from shotlab.best.member.job import MemberJob
 from shotlab.best.member.network import Member
-from shotlab.best.network import IMAGES_PER_CLASS, joined
+from shotlab.best.network import IMAGES_PER_CLASS, ensemble_of
 from shotlab.evaluation.learner import Learner, Pixels
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.metadapt.controllers.job import ControllerJob
 from shotlab.metadapt.controllers.modules import ControlledNetwork
 from shotlab.metadapt.controllers.params import ControllerParams
-from shotlab.metadapt.learners.learners import AdaptiveLearner, FixedLearner
+from shotlab.metadapt.learners.learners import FixedLearner
 from shotlab.metadapt.search.features import StemFeatures
 from shotlab.metadapt.search.job import SearchJob
 from shotlab.metadapt.search.network import SearchedNetwork
-from shotlab.pipeline.forecast.meter import Meter, made_up
+from shotlab.pipeline.episode_checks import draws_on
+from shotlab.pipeline.forecast.meter import FEW, Meter, made_up
 from shotlab.pipeline.layout import shared_root
 from shotlab.pipeline.names import BEST, member_model
 from shotlab.pipeline.params import TRANSFERRED, Project, controllers_of
 from shotlab.pipeline.plugins.recipes import control_of, study_of, training_of
-from shotlab.pipeline.scoring import TRAIN_IMAGES_PER_CLASS
+from shotlab.pipeline.scoring import TRAIN_IMAGES_PER_CLASS, learner_of
 from shotlab.pipeline.training import NetworkJob
 from shotlab.pipeline.tuning.params import StudyParams
 from shotlab.plugins.controllers import PluginControlled
@@ -35,7 +36,6 @@ from shotlab.pretraining.network import Network
 from shotlab.training.validation import Validation
 
 Counts = dict[str, dict[str, int]]
-FEW = 2
 
 
 class MetAdaptForecast:
@@ -51,13 +51,11 @@ class MetAdaptForecast:
             scratch,
         )
         self.pretrain, self.models = project.pretrain_on(dataset), dict[str, Network]()
-        way = max(project.evaluate.way, project.validation.way, project.controllers.way)
-        way = max(way, project.search.episode.way, self.pretrain.episode.way)
-        batch = max(
-            [self.pretrain.batch_size, *(m.batch_size for m in project.best_members.values())]
-        )
-        each = min(min(counts["train"].values()), max(44, batch // way + 1))
-        self.images = made_up(dict.fromkeys(list(counts["train"])[:way], each), self.size)
+        draws = list(draws_on(project, dataset))
+        way = max(draw.shape.way for draw in draws)
+        batch = max(one.batch_size for one in (self.pretrain, *project.best_members.values()))
+        each = max(batch // way + 1, *(draw.images_per_class for draw in draws))
+        self.images = made_up(dict.fromkeys(map(str, range(way)), each), self.size)
         self.real_val = self._images("val", project.validation.images_per_class)
         self.val_scale = self.real_val / (way * min(each, project.validation.images_per_class))
         episodes = math.ceil(project.validation.episodes / self.val_scale)
@@ -69,31 +67,28 @@ class MetAdaptForecast:
         self._pretrain()
         for method in [None, *(m for m in methods if m in [*project.methods.trained, TRANSFERRED])]:
             self._search(method)
-        self._evaluate("evaluate", {method: project.model_of(method) for method in methods})
+        self._evaluate(
+            "evaluate", {method: project.model_of(method) for method in methods}, "pretrain"
+        )
         if self.dataset in project.best:
             self._best()
         for name in project.plugins_on(self.dataset):
             self._plugin(name)
-            self._evaluate(f"evaluate {name}", {name: name})
+            self._evaluate(f"evaluate {name}", {name: name}, name)
 
     def _pretrain(self) -> None:
-        params, hardware = self.pretrain, self.meter.hardware
+        params, views = self.pretrain, self.project.features.views
         if params.stem:
             self.models["pretrain"] = given_network(params, self.size, shared_root())
         else:
             self._train("pretrain", lambda: PretrainJob(self.images, self.validation, params, 0))
-        stem = hardware.place(self.models["pretrain"]).eval().stem
-        stored, views = hardware.store(self.images.images), self.project.features.views
         with self.meter.stage("stem features", self.dataset, self.seeds) as cost:
-            self.per_image = self.meter.seconds(lambda: hardware.in_batches(stem, stored)) / len(
-                stored
-            )
+            self.per_image, self.feature_bytes = self._stem_cost("pretrain")
             cost.seconds = self.per_image * views * self._images("train")
         cache = self.scratch / f"{self.dataset}.npy"
         self.features = StemFeatures(
             self.models["pretrain"], self.images, self.validation, 1, cache
         )
-        self.feature_bytes = self.features.val[0].nbytes
 
     def _search(self, method: str | None) -> None:
         project, name = self.project, method or "search"
@@ -127,12 +122,12 @@ class MetAdaptForecast:
             self._train(member_model(name), job)
             members[name] = cast(Member, self.models[member_model(name)])
         readout, hardware = self.project.best[self.dataset], self.meter.hardware
-        join = partial(joined, members, readout, self.images, hardware)
+        join = partial(ensemble_of, members, readout, self.images, hardware)
         with self.meter.stage(BEST, self.dataset, self.seeds) as cost:
             self.models[BEST] = join()
             images = self._images("train", IMAGES_PER_CLASS) + self.real_val
             cost.seconds = self.meter.seconds(join) * images / len(self.images.images)
-        self._evaluate(f"evaluate {BEST}", {BEST: BEST})
+        self._evaluate(f"evaluate {BEST}", {BEST: BEST}, BEST)
 
     def _plugin(self, name: str) -> None:
         study = study_of(self.project, name)
@@ -171,21 +166,24 @@ class MetAdaptForecast:
             trials = study.trials * seconds(study.steps, study.validate_every)
             self.meter.costs.insert(-1, replace(cost, stage=f"tune {name}", runs=1, seconds=trials))
 
-    def _evaluate(self, stage: str, models: dict[str, str | None]) -> None:
+    def _evaluate(self, stage: str, models: dict[str, str | None], stem: str) -> None:
+        """`models` has each method's. They share the stem of the model `stem`."""
+        per_image, feature_bytes = self._stem_cost(stem)
         params, scored = self.project.evaluate, self._images("val") + self._images("test")
         shapes = [params.shape(shot) for shot in params.shots]
+        sample = self._images("train", TRAIN_IMAGES_PER_CLASS)
         views = 1 + any(self._learner(*one).mirrors for one in models.items())
         with self.meter.stage(
-            stage, self.dataset, self.seeds, views * scored * self.feature_bytes
+            stage, self.dataset, self.seeds, views * scored * feature_bytes
         ) as cost:
             benchmark = Benchmark(self.images, 0, self.meter.hardware)
-            cost.seconds = views * scored * self.per_image
+            cost.seconds = (views * scored + sample) * per_image
             for method, model in models.items():
                 learner, cap = self._learner(method, model), self.project.learner(method).episodes
                 counts, images = [params.val_episodes, params.test_episodes], scored
                 if isinstance(learner, FixedLearner):
                     counts.append(params.val_episodes)
-                    images += self._images("train", TRAIN_IMAGES_PER_CLASS)
+                    images += sample
                 embedding, both = (
                     self.meter.seconds(partial(benchmark.metrics, learner, some, learner.batch))
                     for some in ([], shapes)
@@ -197,10 +195,15 @@ class MetAdaptForecast:
     def _learner(self, method: str, model: str | None) -> Learner:
         if model is None:
             return Pixels()
-        params, evaluate = self.project.learner(method), self.project.evaluate
-        if params.adapts:
-            return AdaptiveLearner(self.models[model], params, evaluate.finetune, evaluate.oracle)
-        return FixedLearner(self.models[model])
+        return learner_of(self.project, method, self.models[model])
+
+    def _stem_cost(self, model: str) -> tuple[float, int]:
+        """An image's seconds in the model's stem, and the bytes of its features."""
+        hardware = self.meter.hardware
+        stem = hardware.place(self.models[model]).eval().stem
+        stored = hardware.store(self.images.images)
+        seconds = self.meter.seconds(partial(hardware.in_batches, stem, stored))
+        return seconds / len(stored), hardware.in_batches(stem, stored[:1]).nbytes
 
     def _images(self, split: str, cap: float = math.inf) -> int:
         return int(sum(min(count, cap) for count in self.counts[split].values()))

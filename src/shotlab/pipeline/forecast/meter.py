@@ -17,6 +17,7 @@ from shotlab.training.device import Hardware
 from shotlab.training.loop import Job
 
 SECONDS_EACH, MOST_CALLS = 1.0, 20
+FEW = 2  # Episodes that are timed, where each is slow.
 
 
 @dataclass
