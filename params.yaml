@@ -173,8 +173,8 @@ best:
   glyphs:
     members: [upright]
     views: [whole]
-    middle: {weight: 0.5, focus: 1.5, blur: 1.2, whitening: 0.35}
-    last: {weight: 1.0, focus: 2.0, blur: 1.2, whitening: 0.25}
+    middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
+    last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
 
 bsmall:
   methods: [maml, bsmall]
