@@ -77,6 +77,7 @@ def test_a_folder_goes_through_the_pipeline_and_the_named_model_labels_it(tmp_pa
     }
     assert "1 image(s) are in two splits" in page
     assert "Published" not in page
+    assert "`none+changes`" in page
     named = re.search(r"^shotlab (predict .*) --support CLASSES/ NEW_IMAGES/$", page, re.M)[1]
     adaptive = "predict --model artifacts/own/plugins/set_controllers/my_parts_2/seed-0/train"
     for words in (named, adaptive):

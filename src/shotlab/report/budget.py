@@ -39,7 +39,7 @@ def stages(results: Book) -> str:
                 "Seed": "" if seed is None else str(seed),
                 "Minutes": f"{record['seconds'] / 60:.1f}",
                 "Peak memory (GB)": f"{record['peak_memory_mb'] / 1024:.1f}",
-                "Commit": f"`{record['commit'][:8]}{record['commit'][40:]}`",
+                "Commit": _short(record["commit"]),
             }
             for (dataset, name, seed), record in results.records.items()
         ]
@@ -112,6 +112,11 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
     if evaluate := params("evaluate").get("evaluate"):
         parts["Fine-tuning"] = _counted(evaluate["finetune"]["steps"], "step")
     return parts
+
+
+def _short(commit: str) -> str:
+    name, plus, changes = commit.partition("+")
+    return f"`{name[:8]}{plus}{changes}`"
 
 
 def _steps(params: Record) -> str:

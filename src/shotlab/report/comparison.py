@@ -13,6 +13,7 @@ import pandas as pd
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.evaluation.statistics import Estimate, estimate
+from shotlab.markup import as_text
 from shotlab.pipeline import history
 from shotlab.pipeline.params_file import parse_project
 from shotlab.pipeline.profiles import PARAMS, find_profile
@@ -80,10 +81,8 @@ def formatted(found: list[Difference], names: tuple[str, str], split: str, form:
     if form == "latex":
         return f"% {note}\n{latex(list(rows[0]), [list(row.values()) for row in rows])}".rstrip()
     style = "pipe" if form == "markdown" else "simple"
-    if form == "markdown":
-        note = re.sub(r"[\\`*_~<\[$&]", r"\\\g<0>", note)
     table = pd.DataFrame(rows).to_markdown(index=False, disable_numparse=True, tablefmt=style)
-    return f"{table}\n\n{note}"
+    return f"{table}\n\n{as_text(note) if form == 'markdown' else note}"
 
 
 def _side(name: str, here: Side, profile: str | None) -> Side:

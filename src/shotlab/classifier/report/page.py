@@ -1,6 +1,5 @@
 """The report's page, and its table of every image."""
 
-import re
 from pathlib import Path
 
 import jinja2
@@ -13,6 +12,7 @@ from shotlab.classifier.fitting.measurement import OUTER_FOLDS, Measurement
 from shotlab.classifier.report import figures
 from shotlab.classifier.training import Fit
 from shotlab.errors import ShotlabError
+from shotlab.markup import as_text
 from shotlab.storage import save_figure, write_text
 
 THRESHOLDS = (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -54,12 +54,6 @@ def write_report(folder: Path, fit: Fit, measurement: Measurement) -> None:
             save_figure(drawn[name], folder / f"{name}.png")
         else:
             (folder / f"{name}.png").unlink(missing_ok=True)
-
-
-def as_text(value: object) -> str:
-    """Markdown that shows a user's name as it is, on one line."""
-    line = " ".join(str(value).encode(errors="replace").decode().split())
-    return re.sub(r"([\\`*_\[\]<>|~$&#!@:])", r"\\\1", line)
 
 
 def _copies(fit: Fit) -> str:
