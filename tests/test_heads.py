@@ -95,8 +95,9 @@ def test_svm_gradient_agrees_with_finite_differences(kind):
 
 @pytest.mark.parametrize("norm", [1e-20, 1e-6, 1e3, 1e6, 1e9, 1e15])
 @pytest.mark.parametrize("kind", ["balanced", "duplicates", "duplicates_across_classes"])
-def test_svm_solves_at_any_norm(kind, norm):
-    support, labels, _ = episode(kind)
+@pytest.mark.parametrize("seed", range(5))
+def test_svm_solves_at_any_norm(kind, norm, seed):
+    support, labels, _ = episode(kind, seed)
     support = (support * norm).requires_grad_()
     logits = svm_logits(support, labels, support, way=WAY)
     logits.square().sum().backward()
@@ -116,6 +117,11 @@ def test_an_episode_is_solved_the_same_alone_and_in_a_batch():
     together = svm_logits(*(torch.cat(parts) for parts in zip(*episodes, strict=True)), way=WAY)
     alone = torch.cat([svm_logits(*one, way=WAY) for one in episodes])
     torch.testing.assert_close(together, alone, rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.parametrize("head", [svm_logits, prototype_logits])
+def test_no_episodes_give_no_logits(head):
+    assert head(*(part[:0] for part in episode("balanced")), way=WAY).shape == (0, 4, WAY)
 
 
 def test_a_support_that_is_not_finite_spoils_only_its_own_episode():

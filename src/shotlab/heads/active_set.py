@@ -24,7 +24,7 @@ def solve_by_guesses(
     hessian: (episodes, S, S). targets: (episodes, S, way), one-hot.
     """
     diagonal = hessian.diagonal(dim1=1, dim2=2)[..., None]
-    if not diagonal.max() < MAX_DIAGONAL:
+    if not (diagonal < MAX_DIAGONAL).all():
         return None
     bounds, dual = c * targets, torch.zeros_like(targets)
     safe = hessian.abs().sum(2, keepdim=True)
@@ -34,7 +34,7 @@ def solve_by_guesses(
     system = None
     for _ in range(MAX_GUESSES):
         guess = _projected(dual + targets.baddbmm(hessian, dual, alpha=-1) / diagonal, bounds, c)
-        if system and ((guess - dual).abs() * diagonal).max() < TOLERANCE:
+        if system and ((guess - dual).abs() * diagonal < TOLERANCE).all():
             return dual, system
         system = NewtonSystem(hessian, FIXED * (guess == bounds).to(hessian.dtype), tame=True)
         dual = guess + system.solve(targets.baddbmm(hessian, guess, alpha=-1))[0]

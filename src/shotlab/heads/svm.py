@@ -52,13 +52,13 @@ class _Weights(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, support: Tensor, targets: Tensor, c: float) -> Tensor:
         points = support
-        modest = support.is_cpu and torch.linalg.vector_norm(support, dim=2).max() < FLOAT32_NORM
+        modest = support.is_cpu and (torch.linalg.vector_norm(support, dim=2) < FLOAT32_NORM).all()
         if not (modest and support.dtype == torch.float32):
             points = support.double()
         hessian = (points @ points.mT).double()
         diagonal = hessian.diagonal(dim1=1, dim2=2)
-        # Beside a squared norm past 1e13, a ridge of 1 would be lost to rounding.
-        diagonal += (1e-13 * diagonal).clamp(min=1)
+        # Beside a squared norm past 1e11, rounding would leave too few digits of a ridge of 1.
+        diagonal += (1e-11 * diagonal).clamp(min=1)
         if hessian.is_cpu and (solved := solve_by_guesses(hessian, targets, c)):
             dual, ctx.system = solved
         else:
