@@ -30,6 +30,18 @@ def test_stored_images_and_models_give_the_logits_that_they_gave():
         torch.testing.assert_close(found[name], torch.tensor(logits), rtol=1e-3, atol=1e-4)
 
 
+@torch.no_grad()
+@pytest.mark.parametrize("kind", ["plugin", "best"])
+def test_the_models_that_version_2_added_give_the_logits_that_they_gave(kind):
+    data = ImageSet.load(STORED / "images-1.safetensors")
+    images, labels = torch.tensor(data.images), torch.tensor(data.labels)
+    network = network_class(path := STORED / f"model-2-{kind}.safetensors").load(path)
+    features, classify = network.stem(images)[None], getattr(network, "classify", network.head)
+    logits = torch.tensor(json.loads((STORED / "logits-2.json").read_text())[kind])
+    found = classify(features, labels[None], features, 3)[0]
+    torch.testing.assert_close(found, logits, rtol=1e-3, atol=1e-4)
+
+
 @pytest.mark.parametrize("pipeline", [STORED / "dvc-1.yaml", ROOT / "dvc.yaml"])
 def test_earlier_parameters_keep_their_stages_with_the_earlier_dvc_yaml_and_with_todays(
     tmp_path, pipeline

@@ -18,9 +18,10 @@ from shotlab.errors import ShotlabError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# Each version so far only adds to the one before, so earlier files need no migration.
 VERSIONS = {
     "images": 1,
-    "model": 1,
+    "model": 2,
     "winner": 1,
     "scores": 1,
     "record": 1,
@@ -125,10 +126,10 @@ def _checked(path: Path, kind: str, text: str | bytes) -> dict[str, Any]:
     content = json.loads(text)
     if not isinstance(content, dict) or content.pop("format", None) != f"shotlab/{kind}":
         raise ShotlabError(f"{path} is not a shotlab {kind} file. Check the path.")
-    if (version := content.pop("version", None)) != VERSIONS[kind]:
+    if (version := content.pop("version", None)) not in range(1, VERSIONS[kind] + 1):
         raise ShotlabError(
             f"{path} has version {version} of the {kind} format, and this shotlab reads "
-            f"version {VERSIONS[kind]}. Upgrade shotlab."
+            f"up to version {VERSIONS[kind]}. Upgrade shotlab."
         )
     return content
 
