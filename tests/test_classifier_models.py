@@ -148,3 +148,4 @@ def test_a_sparse_model_adapts_inductively_and_takes_its_way_alone(tmp_path):
     np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
     with pytest.raises(ShotlabError, match=r"(?s)trained for 3 classes.*default model"):
         classifier.fit(*task([3, 3]))
+    assert classifier.fit(*task([170] * 3)).predict(QUERIES).tolist() == [0, 1, 2] * 2

@@ -52,14 +52,15 @@ class TiedModel:
     resolution: int
     way: int | None
     shots: list[int]
+    max_support: int | None = None
 
     def check(self, counts: np.ndarray) -> None:
         """counts: the support's images in each class."""
         low, high = counts.min(), counts.max()
-        if counts.sum() > MAX_SUPPORT:
+        if self.max_support and counts.sum() > self.max_support:
             raise ShotlabError(
-                f"{self.name} adapts to at most {MAX_SUPPORT} images, and there are {counts.sum()}."
-                f"\n{ALTERNATIVE}"
+                f"{self.name} adapts to at most {self.max_support} images, and there are "
+                f"{counts.sum()}.\n{ALTERNATIVE}"
             )
         if self.way not in (None, len(counts)) or (
             self.shots and (low != high or low not in self.shots)
@@ -84,12 +85,13 @@ def adaptive(path: Path, resolution: int | None) -> TiedModel:
             f"{path} is transductive, so an image's label would depend on the others."
         )
     if not isinstance(network, ControlledNetwork):
-        return TiedModel(str(path), FixedLearner(network), side, None, [])
+        return TiedModel(str(path), FixedLearner(network), side, None, [], MAX_SUPPORT)
     papers = not isinstance(network, PluginControlled)
     adaptation = AdaptationParams(alpha="controllers", flip=papers)
     learner = AdaptiveLearner(network, adaptation, FinetuneParams(), OracleParams())
-    shape = (network.control.way, network.control.shots) if papers else (None, [])
-    return TiedModel(str(path), learner, side, *shape)
+    if papers:
+        return TiedModel(str(path), learner, side, network.control.way, network.control.shots)
+    return TiedModel(str(path), learner, side, None, [], MAX_SUPPORT)
 
 
 def meta_learned(path: Path, resolution: int | None) -> TiedModel:
