@@ -57,6 +57,8 @@ class Learner(ABC):
 class Pixels(Learner):
     """Prototypes of raw pixels: the floor that any trained model should clear."""
 
+    batch = 1  # At 128 px, one episode's pixels take 40 MB in float64.
+
     def fit(self, support: Support) -> Scorer:
         score = fit_prototypes(support.features.flatten(2), support.labels, support.way)
         return lambda query: score(query.flatten(2).float())
