@@ -1,6 +1,7 @@
 """What a GPU needs of a step. The meta device has no values, so any wait for one fails there."""
 
 import json
+import sys
 
 import numpy as np
 import psutil
@@ -28,7 +29,9 @@ def gpu(**params):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_no_step_reads_a_value_back_from_the_device(kind, tmp_path):
+def test_no_step_reads_a_value_back_from_the_device(kind, tmp_path, monkeypatch):
+    # The fused optimiser has a kernel for meta tensors, but does not list their device.
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
     job_on(Hardware(), kind, tmp_path)  # This writes the cache of features.
     job = job_on(Hardware("meta"), kind, tmp_path, micro_batches=2)
     assert job.step(0)["train_loss"].is_meta

@@ -26,6 +26,7 @@ PLUMBING = re.compile(
     r"|pipeline/(history|layout|names|params_file|provenance|stage|store"
     r"|ledger|tracker|tracking))\.py"
 )
+NOT_BEST = r"src/shotlab/(backbones/(dropblock|pretrained)|metadapt|plugins)"
 GATE = """
 from torch import nn
 
@@ -151,13 +152,16 @@ def test_each_stage_depends_on_the_code_that_it_imports_and_little_more(tmp_path
     stages = dvc_stages(
         new_project(tmp_path, {"plugins": EXAMPLES, "own_data.mine": own}, dvc=True)
     )
-    for stage in stages[:-1]:
-        for path in imported_files(ROOT / stage[1][0], set()):
-            file = path.relative_to(ROOT).as_posix()
-            assert PLUMBING.fullmatch(file) or stages_that_depend_on([stage], file), (
-                stage[0],
-                file,
-            )
+    unwatched = [
+        (stage[0], file)
+        for stage in stages[:-1]
+        for path in imported_files(ROOT / stage[1][0], set())
+        if not PLUMBING.fullmatch(file := path.relative_to(ROOT).as_posix())
+        and not stages_that_depend_on([stage], file)
+        # `best` shares a base class and a loader with the other networks, and none of their parts.
+        and not re.match(NOT_BEST if "best" in stage[0] else "src/shotlab/best/", file)
+    ]
+    assert unwatched == []
 
     assert stages_that_depend_on(stages, "src/shotlab/report/tables.py") == {"report"}
     assert stages_that_depend_on(stages, "src/shotlab/metadapt/controllers/modules.py") == {
