@@ -128,7 +128,8 @@ def init(
         profile = own_profile(images, splits, seed or 0, stem)
     for name in scaffold.make_project(folder, profile):
         typer.echo(f"Kept {name}. For this release's, move it away and run this again.")
-    typer.echo(f"Run `dvc repro` in {folder}. Commit the project before `dvc exp run`.")
+    typer.echo(f"Run `dvc repro` in {folder}. `shotlab estimate` there says how long it will take.")
+    typer.echo(f"The results will be in {folder / 'reports'}, and the settings are in params.yaml.")
 
 
 @app.command()

@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from shotlab.markup import as_text
 from shotlab.report import (
     best,
     budget,
@@ -104,5 +105,5 @@ def _template(page: str, named: dict[str, str]) -> jinja2.Template:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["named"] = collect
+    environment.filters |= {"named": collect, "as_text": as_text}
     return environment.get_template(f"{page}.md.jinja")
