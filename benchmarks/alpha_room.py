@@ -51,14 +51,17 @@ def accuracies(network, oracle, support, query, truth, others) -> tuple[dict[str
         logits = network.head(block(images, weights), labels, block(query, weights), support.way)
         return 100 * (logits.argmax(2) == truth).double().mean().item()
 
-    fixed, own = block.alpha.softmax(1)[None], oracle_weights(block, network.head, support, oracle)
-    pooled = joined(support.features, extra.features), torch.cat([support.labels, extra.labels], 1)
-    found = {
-        "fixed": accuracy(fixed),
-        "α fitted on the extra labels": accuracy(own),
-        "α fitted on another task's extra labels": accuracy(fixed if others is None else others),
-        "A fixed α, and the extra labels given to the head": accuracy(fixed, *pooled),
-    }
+    own = fixed = block.alpha.softmax(1)[None]
+    found = {"fixed": accuracy(fixed)}
+    if oracle:
+        own = oracle_weights(block, network.head, support, oracle)
+        images = joined(support.features, extra.features)
+        labels = torch.cat([support.labels, extra.labels], 1)
+        found |= {
+            "α fitted on the extra labels": accuracy(own),
+            "α fitted on another task's extra labels": accuracy(own if others is None else others),
+            "A fixed α, and the extra labels given to the head": accuracy(fixed, images, labels),
+        }
     for size in SIZES:
         fit = AlphaFit(*block.alpha.shape, size=size)
         _, weights = fit(block, support.features, support.labels, support.way)
@@ -67,7 +70,7 @@ def accuracies(network, oracle, support, query, truth, others) -> tuple[dict[str
 
 
 @torch.no_grad()
-def main(model: str, count: int) -> None:
+def main(model: str, count: int, support_only: bool) -> None:
     project, hardware = load_project(Path("params.yaml")), Hardware()
     layout, oracle = Layout(project.profile, project.datasets[0]), project.evaluate.oracle
     network = hardware.place(SearchedNetwork.load(layout.model(model, project.seeds[0])))
@@ -86,7 +89,8 @@ def main(model: str, count: int) -> None:
                 for rows in (episodes.support, episodes.query, episodes.extra)
             )
             task = Support(*support, shape.way, extra=Support(*extra, shape.way))
-            scores, others = accuracies(network, oracle, task, *query, others)
+            fitting = None if support_only else oracle
+            scores, others = accuracies(network, fitting, task, *query, others)
             found.append(scores)
         for name in list(found[0])[1:]:  # The first episode only gives the second another's α.
             gain = torch.tensor([[one[name] - one["fixed"] for one in found[1:]]]).numpy()
@@ -99,5 +103,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=40)
     parser.add_argument("--model", default="search", help="or an ablation")
+    parser.add_argument("--support-only", action="store_true", help="skip the extra labels")
     arguments = parser.parse_args()
-    main(arguments.model, arguments.episodes)
+    main(arguments.model, arguments.episodes, arguments.support_only)

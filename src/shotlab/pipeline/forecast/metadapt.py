@@ -53,7 +53,8 @@ class MetAdaptForecast:
         self.pretrain, self.models = project.pretrain_on(dataset), dict[str, Network]()
         draws = list(draws_on(project, dataset))
         way = max(draw.shape.way for draw in draws)
-        batch = max(one.batch_size for one in (self.pretrain, *project.best_members.values()))
+        members = [member.batch_size for member in project.best_members.values()]
+        batch = max([self.pretrain.batch_size, *members])
         each = max(batch // way + 1, *(draw.images_per_class for draw in draws))
         self.images = made_up(dict.fromkeys(map(str, range(way)), each), self.size)
         self.real_val = self._images("val", project.validation.images_per_class)
