@@ -124,6 +124,15 @@ def test_a_missing_class_and_an_unreadable_image_are_named(tmp_path):
         load_dataset("fc100", tmp_path, 32)
 
 
+@pytest.mark.parametrize("link", ["raw", "raw/cifar100"])
+def test_a_link_to_a_disk_that_is_gone_is_named_before_any_download(tmp_path, link, monkeypatch):
+    monkeypatch.delattr("requests.get")
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / "disk")
+    with pytest.raises(ShotlabError, match=f"{link} links to .*disk, which is not there"):
+        load_dataset("fc100", tmp_path / "raw", 32)
+
+
 @pytest.mark.skipif(not SHEETS.exists(), reason="needs CIFAR-100 in ../shared/data")
 def test_real_cifar_100_has_the_reference_fingerprint():
     from shotlab.data.imageset import fingerprint

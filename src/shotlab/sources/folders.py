@@ -15,6 +15,12 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff"}
 
 def files_under(root: Path) -> Iterator[Path]:
     """Every file at any depth, through links, less what archivers and file browsers leave."""
+    for link in (root, *root.parents):
+        if link.is_symlink() and not link.exists():
+            raise ShotlabError(
+                f"{link} links to {link.readlink()}, which is not there.\n"
+                "Mount that disk, or mend the link."
+            )
     seen: set[str] = set()
     for folder, folders, files in os.walk(root, onerror=_refuse, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
