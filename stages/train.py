@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from shotlab.core.recipe import Recipe, Training
 from shotlab.pipeline.run.start import in_processes, run_stage
 from shotlab.pipeline.run.work import Work, working
-from shotlab.storage import read_json, write_text
+from shotlab.storage import write_text
 from shotlab.training.loop import Point
 
 
@@ -16,9 +16,9 @@ def main(recipe: Recipe) -> None:
 
 
 def train_all(recipe: Recipe) -> None:
-    if study := recipe.study():
-        recipe.tuned = read_json(study.product[0], "winner")["values"]
-    with working(recipe, recipe.logged, recipe.inputs, recipe.hardware) as work:
+    recipe.take_winners()
+    inputs = [path for path in recipe.inputs if path.exists()]  # A study may be left out.
+    with working(recipe, recipe.logged, inputs, recipe.hardware) as work:
         metrics: Point = {}
         for training in recipe.trainings():
             metrics |= train_one(recipe, training, work)

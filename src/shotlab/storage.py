@@ -27,6 +27,7 @@ VERSIONS = {
     "scores": 1,
     "record": 1,
     "sparse": 1,
+    "posterior": 1,
     "classifier": 2,
     "unsent": 2,
 }

@@ -19,7 +19,7 @@ def results(paper=None):
 
 
 def findings(paper):
-    return findings_of(paper.claims, results(paper))
+    return findings_of(paper.claims_in(results(paper).lab), results(paper))
 
 
 def store(method, episodes="same", count=400, seed=0, **means):

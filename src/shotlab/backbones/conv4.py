@@ -1,13 +1,15 @@
 """The four-block convolutional network of MAML (Finn et al., 2017)."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 class Conv4(nn.Module):
     """The last pool has stride 1. Batch norm keeps no statistics, so it uses each batch's own."""
 
-    def __init__(self, filters: int, size: int, classes: int) -> None:
+    def __init__(self, filters: int, size: int, classes: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout
         self.convs = nn.ModuleList(
             nn.Conv2d(inputs, filters, 3, padding=1, bias=False) for inputs in (3, *[filters] * 3)
         )
@@ -22,4 +24,5 @@ class Conv4(nn.Module):
         x = (images.permute(0, 3, 1, 2) - 127.5) / 64
         for conv, norm, pool in zip(self.convs, self.norms, self.pools, strict=True):
             x = pool(norm(conv(x))).relu()  # As ReLU then pool, for a quarter of the work.
+            x = F.dropout(x, self.dropout, self.training)
         return self.classifier(x.flatten(1))

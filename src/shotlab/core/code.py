@@ -18,7 +18,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the repository's files in `project`. An editable install has the repository.
 REPOSITORY = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 ROOTS = {"shotlab": PACKAGE, "stages": REPOSITORY / "stages", "plugins": Path("plugins")}
-DATA = (".jinja", ".json")
+DATA = (".jinja", ".json", ".cpp", ".hpp")
 
 
 def files_of(*modules: str, within: tuple[str, ...] = ("",)) -> dict[str, Path]:

@@ -10,8 +10,9 @@ from shotlab.core.draws import Draw
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.core.space import StudyParams
-from shotlab.core.step import Step
+from shotlab.core.step import Download, Step
 from shotlab.data.imageset import ImageSet
+from shotlab.storage import read_json
 from shotlab.training.checkpoints import State
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Job, Point, Session, train
@@ -78,6 +79,10 @@ class Recipe(Step):
     def study(self) -> "Study | None":
         return Study(self) if self.tuned_by else None
 
+    def take_winners(self) -> None:
+        if study := self.study():
+            self.tuned = study.winner()
+
     def study_params(self) -> StudyParams:
         return self.lab.section(self.tuned_by, StudyParams)
 
@@ -113,6 +118,10 @@ class Recipe(Step):
     @property
     def study_sections(self) -> list[str]:
         return [self.tuned_by]
+
+    @property
+    def study_artifact(self) -> str:
+        return "tune" if self.name else self.tuned_by
 
     @property
     def product(self) -> list[Path]:
@@ -182,6 +191,17 @@ class Study(Step):
             recipe.tuned = tried
             yield recipe
 
+    def winner(self) -> Changes:
+        return read_json(self.product[0], "winner")["values"]
+
+    @property
+    def data(self) -> Download | None:
+        return self.recipe.data
+
+    @property
+    def fingerprint(self) -> str:
+        return self.recipe.fingerprint
+
     @property
     def place(self) -> str:
         """Where params.yaml has its space."""
@@ -193,11 +213,11 @@ class Study(Step):
 
     @property
     def artifact(self) -> str:
-        return "tune" if self.name else self.stage
+        return self.recipe.study_artifact
 
     @property
     def label(self) -> str:
-        return f"{self.name} {self.artifact}".strip()
+        return f"{self.name} tune" if self.name else self.stage
 
     @property
     def product(self) -> list[Path]:

@@ -173,7 +173,8 @@ class Results:
         return series_of(self.scores.get((setting.dataset, method), []), setting, split)
 
     def paired(self, setting: Setting, split: str, *methods: str) -> list[np.ndarray]:
-        stored = [self.scores.get((setting.dataset, method), []) for method in methods]
+        every = (self.scores.get((setting.dataset, method), []) for method in methods)
+        stored = [having(seeds, setting, split) for seeds in every]
         shared = set.intersection(*({one.seed for one in seeds} for seeds in stored))
         each = [
             series_of([one for one in seeds if one.seed in shared], setting, split)
@@ -183,14 +184,17 @@ class Results:
 
 
 def series_of(seeds: list[Scores], setting: Setting, split: str) -> list[Series]:
-    """One for each seed, or none."""
-    found = [
+    """One for each seed that has it."""
+    return [
         series
         for scores in seeds
         for series in scores.series
         if (series.split, series.way, series.shot, series.metric) == (split, *setting[1:])
     ]
-    return found if len(found) == len(seeds) else []
+
+
+def having(seeds: list[Scores], setting: Setting, split: str) -> list[Scores]:
+    return [scores for scores in seeds if series_of([scores], setting, split)]
 
 
 def paired(each: list[list[Series]], names: str) -> list[np.ndarray]:

@@ -12,8 +12,8 @@ from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.learner import Learner
 from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.bsmall.classification import AdaptedLearner
 from shotlab.methods.bsmall.core.sparse import SparseModel
+from shotlab.methods.bsmall.learners import AdaptedLearner
 from shotlab.methods.catalogue.network import CatalogueNetwork
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.learners import AdaptiveLearner

@@ -1,15 +1,23 @@
 """B-SMALL's claims."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import cast
 
-from shotlab.evidence.claim import Claim
+from shotlab.core.lab import Lab
+from shotlab.evidence.claim import Check, Claim, Task
 from shotlab.evidence.results import Results, Setting
 from shotlab.evidence.statistics import Estimate
-from shotlab.methods.bsmall import published
+from shotlab.methods.bsmall import checks
+from shotlab.methods.bsmall.core.variational import DROWNED
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
-from shotlab.methods.bsmall.published import IMAGES, SINUSOIDS, TABLE
+from shotlab.methods.bsmall.published import IMAGES, SINUSOIDS, SIZE, TABLE, Row
 from shotlab.methods.bsmall.results import SparseResults, over_seeds
+from shotlab.methods.bsmall.variants import PLAIN, Entry, Experiments
+
+PRIMARY = {"cifar_fs": [(5, 1), (5, 5)]}
+# The smallest differences that matter: in a loss, and in an error as a percentage of it.
+SMALL_LOSS, SMALL_SHARE = 0.01, 5
 
 
 class OfBsmall(Claim):
@@ -19,69 +27,100 @@ class OfBsmall(Claim):
 
 class LowerError(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        return results.difference(setting, self.baseline, self.method)
-
-
-class Sparse(OfBsmall):
-    def settings(self, results: Results) -> Iterator[tuple[Setting, float | None]]:
-        for setting, figure in super().settings(results):
-            yield cast(SparseResults, results).model_of(setting).of(self.metric), figure
-
-    def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        return cast(SparseResults, results).size(setting, self.method)
+        errors = setting.of(f"mse_at_{STEPS[-1]}")
+        return cast(SparseResults, results).reduction(errors, self.method, self.baseline)
 
 
 class SparsityFalls(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        both = setting._replace(shot=1), setting
-        one, more = (cast(SparseResults, results).by_seed(each, self.method) for each in both)
-        return over_seeds(one - more) if len(one) == len(more) else None
-
-    def note(self, results: Results, setting: Setting) -> str:
-        one, more = map(
-            cast(SparseResults, results).kept_steps, (setting._replace(shot=1), setting)
+        """By the paper's rule, log α > 3, whatever sparsity the models were then pruned to."""
+        one, more = (
+            {
+                model["seed"]: model["best"].get(DROWNED, model["best"]["sparsity"])
+                for model in cast(SparseResults, results).models(each, self.method)
+            }
+            for each in (setting._replace(shot=1), setting)
         )
-        return super().note(results, setting) or "checkpoints of different steps" * (one != more)
+        return over_seeds([one[seed] - more[seed] for seed in one if seed in more])
 
 
 class SmallerGap(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        """Training minus validation loss is negative, so the higher one is the smaller gap."""
-        return results.gap_difference(setting, self.method, self.baseline)
+        """The gap is training minus validation, which for a loss is negative."""
+        pair = (
+            [self.method, self.baseline] if self.metric == "loss" else [self.baseline, self.method]
+        )
+        return results.gap_difference(setting, *pair)
 
 
-def _figures(
-    dataset: str, of: Callable[[published.Row, published.Row], float | None], least_shot: int = 1
-) -> dict[tuple[int, int], float | None]:
-    """`of` gets each of the data set's published rows, and that of the same way at 1 shot."""
-    return {
-        (way, shot): of(row, IMAGES[name, way, 1])
-        for (name, way, shot), row in IMAGES.items()
-        if name == dataset and shot >= least_shot
-    }
+def claims_in(lab: Lab) -> Iterator[Claim]:
+    for dataset in TABLE:
+        yield from _of_table(dataset, lab.at(f"data.{dataset}.size") == SIZE[dataset])
+    yield from _of_sinusoids()
+    experiments = Experiments(lab)
+    for pair in experiments.pairs(experiments.overfitting, "classes", "images"):
+        yield from _of_overfitting(*pair, experiments)
+    for ours, theirs in experiments.pairs(experiments.curve, "sparsity"):
+        if sparsity := ours.model.sparsity:
+            words = f"At {sparsity:g}% sparsity, B-SMALL beats MAML pruned and retrained"
+            yield _of_variants(words, ours, theirs, checks.retrained(theirs.name))
 
 
-BEATS = "bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml"
-SPARSE = "bsmall_sparsity", "B-SMALL is sparse", "bsmall", ""
-FALLS = "bsmall_sparsity_falls", "B-SMALL is less sparse at 5 shots than at 1", "bsmall", ""
-GAP = "bsmall_smaller_gap", "B-SMALL has a smaller gap in loss than MAML", "bsmall", "maml"
-ERRORS = {(0, k): round(row["maml"][-1] - row["bsmall"][-1], 5) for k, row in SINUSOIDS.items()}
-PRIMARY = {"cifar_fs": [(5, 1), (5, 5)]}
-# The smallest difference in an error or a loss that matters.
-SMALL = 0.01
+def _fair(method: str = "bsmall", baseline: str = "maml") -> list[Check]:
+    pair = method, baseline
+    return [checks.equal_steps(*pair), checks.equal_tuning(*pair), checks.sigma_moved(method)]
 
-# fmt: off
-CLAIMS: list[Claim] = [
-    *(OfBsmall(*BEATS, d, table, _figures(d, lambda row, _: round(row.bsmall - row.maml, 2)),
-               primary=PRIMARY.get(d, ()))
-      for d, table in TABLE.items()),
-    LowerError(*BEATS, SINUSOID, "Table 3", ERRORS, f"mse_at_{STEPS[-1]}", SMALL),
-    *(Sparse(*SPARSE, d, table, _figures(d, lambda row, _: row.sparsity), "sparsity")
-      for d, table in TABLE.items()),
-    Sparse(*SPARSE, SINUSOID, "§4.1", {(0, 10): published.SINUSOID_SPARSITY}, "sparsity"),
-    *(SparsityFalls(*FALLS, d, table,
-                    _figures(d, lambda row, first: first.sparsity - row.sparsity, 2), "sparsity")
-      for d, table in TABLE.items()),
-    *(SmallerGap(*GAP, d, "Fig. 2", _figures(d, lambda *_: None), "loss", SMALL) for d in TABLE),
-]
-# fmt: on
+
+def _of_table(dataset: str, published_size: bool) -> Iterator[Claim]:
+    def figures(of: Callable[[Row, Row], float | None], least: int = 1) -> dict[Task, float | None]:
+        """`of` gets each published row from `least` shots on, and that of its way at 1 shot."""
+        rows = {key[1:]: row for key, row in IMAGES.items() if key[0] == dataset}
+        return {task: of(row, rows[task[0], 1]) for task, row in rows.items() if task[1] >= least}
+
+    where = dataset, TABLE[dataset]
+    trained = checks.NEAR_PUBLISHED if published_size else checks.FLATTENED
+    sparse = [checks.sigma_moved("bsmall"), checks.SETTLED]
+    # fmt: off
+    yield OfBsmall("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
+                   figures(lambda row, _: round(row.bsmall - row.maml, 2)),
+                   primary=PRIMARY.get(dataset, ()), checks=[*_fair(), trained])
+    yield OfBsmall("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
+                   "bsmall_unpruned", *where, figures(lambda *_: 0), checks=sparse)
+    yield SparsityFalls("bsmall_sparsity_falls", "B-SMALL is less sparse at 5 shots than at 1",
+                        "bsmall", "", *where,
+                        figures(lambda row, first: first.sparsity - row.sparsity, 2), "sparsity",
+                        checks=[checks.equal_steps("bsmall", "bsmall", 1), *sparse])
+    yield SmallerGap("bsmall_smaller_gap", "B-SMALL has a smaller gap in loss than MAML", "bsmall",
+                     "maml", dataset, "Fig. 2", figures(lambda *_: None), "loss", SMALL_LOSS,
+                     checks=[*_fair(), checks.overfits("maml")])
+    # fmt: on
+
+
+def _of_sinusoids() -> Iterator[Claim]:
+    ratios = {k: row["bsmall"][-1] / row["maml"][-1] for k, row in SINUSOIDS.items()}
+    gains = {(0, k): round(100 * (1 - ratio), 1) for k, ratio in ratios.items()}
+    # fmt: off
+    yield LowerError("bsmall_vs_maml", "B-SMALL has a lower error than MAML", "bsmall", "maml",
+                     SINUSOID, "Table 3", gains, "mse_reduction", SMALL_SHARE,
+                     checks=[*_fair(), checks.LOW_ERROR])
+    yield LowerError("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
+                     "bsmall_unpruned", SINUSOID, "§4.1", {(0, 10): 0}, "mse_reduction",
+                     SMALL_SHARE, checks=[checks.sigma_moved("bsmall"), checks.SETTLED])
+    # fmt: on
+
+
+def _of_overfitting(ours: Entry, theirs: Entry, experiments: Experiments) -> Iterator[Claim]:
+    pairs = experiments.pairs([ours, *experiments.overfitting], "classes", "images")
+    plain = next((b for a, b in pairs if a == ours and b.regulariser == PLAIN), theirs)
+    rival = "MAML" if theirs.regulariser == PLAIN else f"MAML with {theirs.regulariser}"
+    words, overfits = f"On little data, B-SMALL beats {rival}", checks.overfits(plain.name)
+    yield (claim := _of_variants(words, ours, theirs, overfits))
+    if theirs == plain:
+        words = "On little data, B-SMALL has a smaller gap in accuracy than MAML"
+        yield SmallerGap(**vars(replace(claim, name=f"{ours.name}_smaller_gap", words=words)))
+
+
+def _of_variants(words: str, ours: Entry, theirs: Entry, check: Check) -> Claim:
+    names, task = (ours.name, theirs.name), {ours.setting[1:3]: None}
+    every = [*_fair(*names), check]
+    return OfBsmall("_vs_".join(names), words, *names, ours.dataset, "", task, checks=every)

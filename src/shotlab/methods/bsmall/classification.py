@@ -2,37 +2,30 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
-from shotlab.evaluation.learner import Learner, Support
+from shotlab.evaluation.learner import Support
 from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
-from shotlab.heads.shapes import Scorer
 from shotlab.methods.bsmall.core.maml import Tasks
+from shotlab.methods.bsmall.core.networks import build
 from shotlab.methods.bsmall.core.params import Architecture, ClassificationParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
+from shotlab.methods.bsmall.learners import adapted_learner
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Point
 
 
-class AdaptedLearner(Learner):
-    """If `transductive`, batch norm uses the queries' own statistics, as the paper's does."""
-
-    batch = 10
-
-    def __init__(self, model: SparseModel, *, transductive: bool) -> None:
-        self.model, self.transductive = model, transductive
-
-    def fit(self, support: Support) -> Scorer:
-        predictors = [
-            self.model.adapt(images, labels, transductive=self.transductive)
-            for images, labels in zip(support.features, support.labels, strict=True)
-        ]
-        return lambda query: torch.stack(
-            [predict(images) for predict, images in zip(predictors, query, strict=True)]
-        )
+def few(train: ImageSet, params: ClassificationParams) -> ImageSet:
+    """The training images that these parameters allow. They are the same for every seed."""
+    train = train.sample(params.images) if params.images else train
+    if not params.classes:
+        return train
+    chosen = np.random.default_rng(0).permutation(len(train.counts))[: params.classes]
+    names = list(train.counts)
+    return ImageSet.from_classes({names[n]: list(train.images[train.rows[n]]) for n in chosen})
 
 
 class Classification:
@@ -42,23 +35,27 @@ class Classification:
         self, train: ImageSet, val: ImageSet, params: ClassificationParams, hardware: Hardware
     ) -> None:
         self.params, self.hardware = params, hardware
+        train = few(train, params)
         self.classes = {"train": train.rows, "val": val.rows}
         self.stored = {"train": hardware.store(train.images), "val": hardware.store(val.images)}
         self.architecture = Architecture(
             kind="conv4", width=params.width, outputs=params.way, size=train.images.shape[1]
         )
 
+    def network(self) -> nn.Module:
+        return build(self.architecture, self.params.unit_dropout)
+
     def tasks(self, seed: int) -> Tasks:
         return self._draw("train", seed, range(self.params.tasks_per_step))
 
     @torch.no_grad()
     def validate(self, model: SparseModel) -> Point:
-        scores = []
+        scores, learner = [], adapted_learner(model, self.params, self.hardware, transductive=True)
         for number in range(self.params.validation_tasks):
             tasks = self._draw("val", derive_seed("selection"), range(number, number + 1))
-            support, labels, query, truth = (part[0] for part in tasks)
-            logits = model.adapt(support, labels, transductive=True)(query)
-            scores.append(torch.stack(loss_and_accuracy(logits, truth)))
+            score = learner.fit(Support(tasks.support, tasks.support_targets, self.params.way))
+            logits = score(tasks.query)[0]
+            scores.append(torch.stack(loss_and_accuracy(logits, tasks.query_targets[0])))
         loss, accuracy = torch.stack(scores).mean(0).tolist()
         return {self.score: accuracy, "val_loss": loss}
 

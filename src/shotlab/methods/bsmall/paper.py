@@ -1,19 +1,28 @@
 """B-SMALL in the lab."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.datasets.table import DATASETS
-from shotlab.methods.bsmall.claims import CLAIMS
-from shotlab.methods.bsmall.core.params import ClassificationParams, DropoutParams, MetaParams
+from shotlab.evidence.claim import Claim
+from shotlab.methods.bsmall.claims import claims_in
+from shotlab.methods.bsmall.core.params import (
+    DropoutParams,
+    ImageModel,
+    MetaParams,
+)
 from shotlab.methods.bsmall.data import BSMALL
-from shotlab.methods.bsmall.image_scoring import ImageScoring
-from shotlab.methods.bsmall.params import SINUSOID, BsmallParams
+from shotlab.methods.bsmall.image_scoring import ImageScoring, VariantScoring
+from shotlab.methods.bsmall.params import SINUSOID, VARIANTS, BsmallParams, Variants
 from shotlab.methods.bsmall.results import SparseResults
 from shotlab.methods.bsmall.sensors.recipe import SensorRecipe
 from shotlab.methods.bsmall.sinusoid_scoring import SinusoidScoring
 from shotlab.methods.paper import Paper
+
+# The built-in methods, and the folders beside a variant's.
+TAKEN = {"maml", "bsmall", "maml_inductive", "bsmall_inductive", "maml_pruned"}
+TAKEN |= {"bsmall_unpruned", "bsmall_noisy", "evaluate", "scores", "tune", "download"}
 
 
 def problems(lab: Lab) -> Iterator[str]:
@@ -26,11 +35,24 @@ def problems(lab: Lab) -> Iterator[str]:
     for entry in params.settings:
         if entry not in [*DATASETS, *lab.own_data, SINUSOID]:
             yield f"bsmall.settings has {entry}, which is no data set. Correct the name."
-        with explained(lab.path, ClassificationParams, f"bsmall.settings.{entry}"):
+        for seeds in (changes.get("seeds", []) for changes in params.settings[entry]):
+            if not (isinstance(seeds, list) and all(type(seed) is int for seed in seeds)):
+                yield f"bsmall.settings.{entry} has the seeds {seeds}. Give a list, as in [0, 1]."
+        with explained(lab.path, ImageModel, f"bsmall.settings.{entry}"):
             names = [setting.name for setting in params.settings_on(entry)]
         for name in names:
             if names.count(name) > 1:
                 yield f"bsmall.settings.{entry} has two {name} entries. Keep one."
+    for entry in params.tune:
+        if entry not in [*params.settings, SINUSOID]:
+            yield f"bsmall.tune has {entry}. Give {SINUSOID}, or a data set of bsmall.settings."
+    for name, variant in lab.section(VARIANTS, Variants).items():
+        if name in TAKEN:
+            yield f"{VARIANTS}.{name} has a name that the pipeline uses. Rename it."
+        for dataset in set(variant.datasets or ()) - set(params.datasets):
+            yield f"{VARIANTS}.{name} lists {dataset}, which is not in bsmall.datasets."
+        with explained(lab.path, ImageModel, f"{VARIANTS}.{name}.changes"):
+            variant.model(params)
     for network in params.networks:
         if network not in params.graphs:
             yield f"bsmall.networks lists {network}, which has no entry under bsmall.graphs."
@@ -40,13 +62,18 @@ def problems(lab: Lab) -> Iterator[str]:
         params.sinusoid.dropout.changed(params.sensors.dropout)
 
 
-PAPER = Paper(
+class Bsmall(Paper):
+    def claims_in(self, lab: Lab) -> Sequence[Claim]:
+        return list(claims_in(lab))
+
+
+PAPER = Bsmall(
     BSMALL,
     "B-SMALL",
-    [ImageScoring, SinusoidScoring, SensorRecipe],
-    {BSMALL: BsmallParams},
-    CLAIMS,
-    problems,
+    [ImageScoring, VariantScoring, SinusoidScoring, SensorRecipe],
+    {BSMALL: BsmallParams, VARIANTS: Variants},
+    problems=problems,
+    empty={VARIANTS: {}},
     results=SparseResults,
     report="shotlab.methods.bsmall.report",
 )

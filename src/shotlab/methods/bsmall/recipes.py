@@ -1,26 +1,31 @@
-"""Meta-training by MAML and B-SMALL. Each stage trains several models."""
+"""What the stages that train MAML and B-SMALL share. Each may train several models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shotlab.config import Changes
 from shotlab.core.draws import Draw
-from shotlab.core.recipe import Recipe, Training
-from shotlab.core.step import Axes
-from shotlab.methods.bsmall.classification import Classification
+from shotlab.core.recipe import Recipe, Study, Training
+from shotlab.core.space import StudyParams
+from shotlab.core.step import Step
 from shotlab.methods.bsmall.core.job import MetaJob, Problem
-from shotlab.methods.bsmall.core.params import DropoutParams, MetaParams
+from shotlab.methods.bsmall.core.params import DropoutParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.params import SINUSOID
-from shotlab.methods.bsmall.sinusoids import Sinusoids
-from shotlab.methods.bsmall.steps import BsmallStep, OnSinusoids, lost_layers
-from shotlab.training.loop import SCORE
+from shotlab.methods.bsmall.steps import BsmallStep, lost_layers
 
 
 class MetaRecipe(BsmallStep, Recipe):
+    """It has a study where params.yaml describes one, at `study_place`."""
+
+    study_place = ""
+
     def training(self, name: str, problem: Problem, dropout: DropoutParams | None) -> Training:
-        params = problem.params.model_dump() | (dropout.model_dump() if dropout else {})
+        params = problem.params.model_dump(exclude={"dropout"})
+        params |= dropout.model_dump() if dropout else {}
         return Training(MetaJob(problem, dropout, self.training_seed), name, params)
+
+    def job(self) -> MetaJob:
+        return next(self.trainings()).job
 
     def save(self, training: Training) -> Changes:
         (model := training.job.export()).save(self.model_file(training.name), self.fingerprint)
@@ -32,6 +37,30 @@ class MetaRecipe(BsmallStep, Recipe):
     def draws(self) -> Iterator[Draw]:
         yield from ()
 
+    def study(self) -> Study | None:
+        return Study(self) if self.study_place and self.lab.at(self.study_place) else None
+
+    def study_params(self) -> StudyParams:
+        return self.lab.section(self.study_place, StudyParams)
+
+    def needs(self) -> Sequence[Step]:
+        return list(filter(None, [self.data, self.tuned_by and Study(self)]))  # type: ignore[list-item]
+
+    def uses(self) -> Sequence[Step]:
+        return list(filter(None, [self.data, self.study()]))
+
+    @property
+    def study_sections(self) -> list[str]:
+        return ["bsmall.tune", self.study_place]
+
+    @property
+    def study_artifact(self) -> str:
+        return f"tune/{self.name}"
+
+    @property
+    def context(self) -> Changes:
+        return {}
+
     @property
     def product(self) -> list[Path]:
         return [self.folder / "models"]
@@ -39,73 +68,3 @@ class MetaRecipe(BsmallStep, Recipe):
     @property
     def outputs(self) -> dict[str, list[Path]]:
         return super().outputs | {"plots": [self.folder / "curves"]}
-
-
-class ImageRecipe(MetaRecipe):
-    """Conv-4, once for each of the data set's settings."""
-
-    stage = "bsmall"
-    over: Axes = {"d": "${bsmall.datasets}", "s": "${seeds}", "m": "${bsmall.methods}"}
-    curves, drawn, own_validation = ("train_loss", SCORE, "sparsity"), [SCORE], "validation_tasks"
-    memory_advice = "Raise micro_batches, or lower queries, under bsmall.classification"
-
-    @property
-    def params(self) -> MetaParams:
-        return self.bsmall.classification
-
-    def trainings(self) -> Iterator[Training]:
-        train, val = self.images, self.split("val")
-        for setting in self.bsmall.settings_on(self.dataset):
-            problem = Classification(train, val, setting.changed(self.tuned), self.hardware)
-            yield self.training(setting.name, problem, self.bsmall.dropout.of(self.name))
-
-    def draws(self) -> Iterator[Draw]:
-        for setting in self.bsmall.settings_on(self.dataset):
-            for split in ("train", "val"):
-                yield Draw(split, setting.shape, f"bsmall.settings.{self.dataset}")
-
-    @property
-    def artifact(self) -> str:
-        return self.name
-
-    @property
-    def logged(self) -> Changes:
-        dropout = self.bsmall.dropout.of(self.name)
-        settings = {one.name: one.model_dump() for one in self.bsmall.settings_on(self.dataset)}
-        return settings | {"dropout": dropout.model_dump() if dropout else {}}
-
-    @property
-    def sections(self) -> list[str]:
-        own = ["classification", f"settings.{self.dataset}", f"dropout.{self.name}"]
-        return ["hardware.device", *(f"bsmall.{name}" for name in own)]
-
-
-class SinusoidRecipe(OnSinusoids, MetaRecipe):
-    """Both methods, and the sweep of the KL's weight."""
-
-    stage = "bsmall_sinusoid"
-    over: Axes = {"s": "${bsmall.sinusoid_seeds}"}
-    score, minimise = Sinusoids.score, True
-    curves, drawn = ("train_loss", score, "sparsity"), [score]
-    memory_advice = "Raise bsmall.sinusoid.training.micro_batches"
-
-    @property
-    def params(self) -> MetaParams:
-        return self.bsmall.sinusoid.training
-
-    def trainings(self) -> Iterator[Training]:
-        problem = Sinusoids(self.params, self.hardware)
-        for name, dropout in self.bsmall.sinusoid_models(self.training_seed).items():
-            yield self.training(name, problem, dropout)
-
-    @property
-    def artifact(self) -> str:
-        return SINUSOID
-
-    @property
-    def logged(self) -> Changes:
-        return self.bsmall.sinusoid.model_dump()
-
-    @property
-    def sections(self) -> list[str]:
-        return ["hardware.device", "bsmall.methods", "bsmall.sinusoid"]

@@ -1,22 +1,28 @@
 """B-SMALL's stored results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from shotlab.config import flattened
 from shotlab.evaluation.scores import Scores
 from shotlab.evidence.results import Record, Results, Setting
 from shotlab.evidence.statistics import Estimate, estimate
 from shotlab.methods.bsmall.data import BSMALL
 from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, BsmallParams
+from shotlab.methods.bsmall.variants import Experiments
 
 
 class SparseResults(Results):
     @cached_property
     def params(self) -> BsmallParams:
         return self.lab.section(BSMALL, BsmallParams)
+
+    @cached_property
+    def experiments(self) -> Experiments:
+        return Experiments(self.lab)
 
     @property
     def datasets(self) -> list[str]:
@@ -35,10 +41,11 @@ class SparseResults(Results):
     def reported(self) -> Iterator[tuple[Setting, str, Estimate | None, Record]]:
         for dataset, method in self.scores:
             if not any(method in pair for pair in self.sweep.values()):
-                rows = [(one, self.mean(one, method)) for one in self.settings(dataset)]
-                rows += [
-                    (one.of("sparsity"), self.size(one, method)) for one in self.trained(dataset)
-                ]
+                own_task = self.experiments.setting(dataset, method)
+                settings = [own_task] if own_task else self.settings(dataset)
+                trained = [own_task] if own_task else self.trained(dataset)
+                rows = [(one, self.mean(one, method)) for one in settings]
+                rows += [(one.of("sparsity"), self.size(one, method)) for one in trained]
                 for setting, value in (row for row in rows if row[1]):
                     kept = round(self.by_seed(self.model_of(setting), method, "parameters").mean())
                     own = {"parameters": kept, "note": self.warning(setting, method)}
@@ -84,7 +91,7 @@ class SparseResults(Results):
         """Each layer's sparsity, by seed."""
         metrics = [
             series.metric
-            for scores in self.scores.get((setting.dataset, method), [])[:1]
+            for scores in self.scores.get((setting.dataset, method), [])
             for series in scores.series
             if series.metric.startswith(BY_LAYER) and (series.way, series.shot) == setting[1:3]
         ]
@@ -92,13 +99,35 @@ class SparseResults(Results):
             name.removeprefix(BY_LAYER): self.by_seed(setting, method, name) for name in metrics
         }
 
-    def kept_steps(self, setting: Setting) -> list[float]:
-        """The step of B-SMALL's best checkpoint, by seed."""
-        stage, model = "bsmall", f"{setting.way}way-{setting.shot}shot"
-        if setting.dataset == SINUSOID:
-            stage, model = SINUSOID, "bsmall"
-        models = [record["models"] for record in self.every_record(setting.dataset, stage)]
-        return [one[model]["best"]["step"] for one in models if model in one]
+    def models(self, setting: Setting, method: str) -> list[Record]:
+        """What training recorded of each seed's model, with its `params` and its `seed`."""
+        recipe = self.methods.get((setting.dataset, method))
+        label = recipe.recipes[0].label if recipe else ""
+        name = method if label == SINUSOID else f"{setting.way}way-{setting.shot}shot"
+        return [
+            record["models"][name] | {"params": _params(record, name), "seed": step.seed}
+            for step, record in self.records.items()
+            if (step.dataset, step.label) == (setting.dataset, label) and name in record["models"]
+        ]
+
+    def kept_steps(self, setting: Setting, method: str = "bsmall") -> list[float]:
+        return [model["best"]["step"] for model in self.models(setting, method)]
+
+    def study(self, dataset: str, method: str) -> Record:
+        return self.record(dataset, f"{method} tune")
+
+    def reduction(self, setting: Setting, method: str, baseline: str) -> Estimate | None:
+        """By what percentage the method's mean error is below the baseline's.
+
+        Each task gets its first-order share in its seed's ratio, which is the delta method.
+        """
+        if not (errors := self.paired(setting, "test", method, baseline)):
+            return None
+        ours, theirs = errors
+        scale = theirs.mean(1, keepdims=True)
+        with np.errstate(invalid="ignore"):  # A task may have diverged.
+            ratio = ours.mean(1, keepdims=True) / scale
+            return estimate(100 * (1 - ratio - (ours - ratio * theirs) / scale))
 
     def warning(self, setting: Setting, method: str) -> str:
         """Says which layers a seed's model has lost whole, if any."""
@@ -110,12 +139,22 @@ class SparseResults(Results):
         return self.trained(SINUSOID)[0] if setting.dataset == SINUSOID else setting
 
 
+def _params(record: Record, model: str) -> Record:
+    """Of one of a record's models, under dotted names. Earlier releases recorded fewer."""
+    params = record["params"]
+    if "training" not in params:
+        return flattened({"dropout": params.get("dropout")} | params[model])
+    dropout = {} if model == "maml" else params["dropout"]
+    tuned = params.get("tuned", {}).get(model, {})
+    return flattened(params["training"] | {"dropout": dropout}) | tuned
+
+
 def pruned_away(layers: list[str]) -> str:
     return f"pruned away: layer {', '.join(layers)}" if layers else ""
 
 
-def over_seeds(values: np.ndarray) -> Estimate | None:
+def over_seeds(values: np.ndarray | Sequence[float]) -> Estimate | None:
     """The mean of something that each model has exactly, so that only the seeds vary."""
     if len(values) < 2:
         return Estimate(float(values[0]), 0.0, 0, 1) if len(values) else None
-    return replace(estimate(values[None]), episodes=0, seeds=len(values), by_seed=(*values,))
+    return replace(estimate(np.array([values])), episodes=0, seeds=len(values), by_seed=(*values,))

@@ -15,8 +15,8 @@ from shotlab.hashing import derive_seed, digest
 from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.params import SINUSOID, STEPS, SinusoidProtocol
-from shotlab.methods.bsmall.recipes import SinusoidRecipe
 from shotlab.methods.bsmall.scoring import SparseMethod, SparseScoring, kept_parameters
+from shotlab.methods.bsmall.sinusoid_recipes import SinusoidRecipe
 from shotlab.methods.bsmall.steps import OnSinusoids
 
 PICTURED_TASKS, PICTURED_POINTS = 3, 60
@@ -61,6 +61,7 @@ class SinusoidScoring(OnSinusoids, SparseScoring):
         models: dict[str, tuple[str, ...]] = {name: (name,) for name in self.bsmall.methods}
         models |= {"maml_pruned": ("maml", "bsmall")} if self.bsmall.compares else {}
         tasks = dict.fromkeys(models, (self.protocol.shots, STEPS))
+        models |= {"bsmall_unpruned": ("bsmall_unpruned",)} if "bsmall" in models else {}
         for weight, name in self.bsmall.sweep(self.training_seed).items():
             models |= {
                 f"bsmall_kl_{weight:g}": (name,),

@@ -7,11 +7,12 @@ from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import vmap
 
 from shotlab.hashing import derive_seed, digest
 from shotlab.methods.bsmall.core.maml import Tasks
+from shotlab.methods.bsmall.core.networks import build
 from shotlab.methods.bsmall.core.params import Architecture, MetaParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.training.device import Hardware
@@ -73,6 +74,9 @@ class Sinusoids:
         self.architecture = Architecture(kind="mlp", width=params.width)
         waves = Waves.draw(params.validation_tasks, derive_seed("selection"))
         self.validation = waves.tasks(params.shot, VALIDATION_POINTS, hardware)
+
+    def network(self) -> nn.Module:
+        return build(self.architecture)
 
     def tasks(self, seed: int) -> Tasks:
         waves = Waves.draw(self.params.tasks_per_step, seed)

@@ -20,7 +20,7 @@ from shotlab.pipeline.run.work import Work, working
 from shotlab.pipeline.tuning.stores import VARIABLE, open_store
 from shotlab.pipeline.tuning.study import SharedStudy, first_number, importances, winner
 from shotlab.storage import read_json, write_json
-from shotlab.training.loop import SCORE, Point, train
+from shotlab.training.loop import Point, train
 
 log = logging.getLogger(__name__)
 
@@ -62,46 +62,52 @@ def _search(step: Study, study: StudyParams, work: Work) -> dict[str, Any]:
     title = f"{step.lab.profile}-{step.dataset}-{step.name or step.stage}-{key[:8]}"
     store = open_store(shared_root() / "tracking" / "optuna.log")
 
+    sign = -1 if recipe.minimise else 1  # Optuna is told to maximise.
+
     def objective(trial: Trial) -> float:
         recipe.tuned = short | trial.params
         with scratch(digest(title, first_number(trial), trial.params)) as folder:
             outcome = _attempt(trial, step, work, folder)
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        return sign * outcome
 
     trials = SharedStudy(store, title, study, flattened(written)).run(objective)
-    return _conclude(trials, title, work)
+    return _conclude(trials, title, work, recipe.score, sign)
 
 
 def _attempt(trial: Trial, step: Study, work: Work, folder: Path) -> float | Exception:
     """The trial's score, or why it has none. After an interruption it carries on from `folder`."""
     number, job = first_number(trial), step.recipe.job()
-    title = f"{step.title} trial {number}"
+    title, score = f"{step.title} trial {number}", step.recipe.score
     with work.run.child(title, folder / "run-id", trial=str(number)) as run:
 
         def on_point(point: Point) -> None:
             run.log_metrics(point)
-            if SCORE in point and 0 < point["step"] < job.steps:
-                trial.report(point[SCORE], int(point["step"]))
+            if score in point and 0 < point["step"] < job.steps:
+                trial.report(
+                    -point[score] if step.recipe.minimise else point[score], int(point["step"])
+                )
                 if trial.should_prune():
                     raise TrialPruned
 
         run.log_params(trial.params)
         try:
-            best = train(job, step.recipe.session(title, folder, on_point)).best[SCORE]
+            best = train(job, step.recipe.session(title, folder, on_point)).best[score]
         except (TrialPruned, DivergedError) as reason:
             run.tag("pruned" if isinstance(reason, TrialPruned) else "diverged", "true")
             return reason
-        run.log_metrics({f"best_{SCORE}": best})
+        run.log_metrics({f"best_{score}": best})
         return best
 
 
-def _conclude(trials: list[FrozenTrial], title: str, work: Work) -> dict[str, Any]:
+def _conclude(
+    trials: list[FrozenTrial], title: str, work: Work, score: str, sign: int
+) -> dict[str, Any]:
     best = winner(trials)
     log.info("%s: trial %d wins, with %s", title, first_number(best), best.params)
     work.run.tag("study", title)
-    work.run.log_metrics({f"best_{SCORE}": best.values[0]})
+    work.run.log_metrics({f"best_{score}": sign * best.values[0]})
     seconds = sum(trial.duration.total_seconds() for trial in trials if trial.duration)
     details = {
         "study": title,
@@ -113,7 +119,7 @@ def _conclude(trials: list[FrozenTrial], title: str, work: Work) -> dict[str, An
                 "state": "diverged"
                 if trial.user_attrs.get("diverged")
                 else trial.state.name.lower(),
-                "score": trial.value,
+                "score": trial.value and sign * trial.value,
                 "values": trial.params,
             }
             for trial in trials

@@ -2,15 +2,24 @@
 
 from typing import Protocol
 
-from torch import Tensor
-from torch.optim import Adam
+from torch import Tensor, nn
+from torch.optim import Adam, AdamW
 
 from shotlab.hashing import derive_seed
+from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
-from shotlab.methods.bsmall.core.networks import build, criterion, kaiming_init
+from shotlab.methods.bsmall.core.networks import criterion, kaiming_init
 from shotlab.methods.bsmall.core.params import Architecture, DropoutParams, MetaParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.core.variational import LOG_SIGMA, make_variational
+from shotlab.methods.bsmall.core.variational import (
+    LOG_SIGMA,
+    Prunable,
+    make_variational,
+    noise_of,
+    prunable_layers,
+    replace_layers,
+    without_lowest,
+)
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Point
 from shotlab.training.schedules import cosine, step_at
@@ -29,10 +38,25 @@ class Problem(Protocol):
     @property
     def params(self) -> MetaParams: ...
 
+    def network(self) -> nn.Module: ...
+
     def tasks(self, seed: int) -> Tasks:
         """One step's training tasks."""
 
     def validate(self, model: SparseModel) -> Point: ...
+
+
+def meta_learner(
+    model: nn.Module, architecture: Architecture, params: MetaParams, hardware: Hardware
+) -> MetaLearner:
+    return (CompiledLearner if compiles(params, hardware) else MetaLearner)(
+        hardware.place(model),
+        criterion(architecture),
+        params.inner_steps,
+        params.inner_lr,
+        params.first_order,
+        batched=architecture.kind == "mlp",
+    )
 
 
 class MetaJob:
@@ -43,24 +67,20 @@ class MetaJob:
         self.problem, self.dropout, self.seed = problem, dropout, seed
         self.steps, self.validate_every = params.steps, params.validate_every
         with seeded(derive_seed(seed, "meta")):
-            self.model = build(problem.architecture)
-            if params.init == "kaiming":
-                kaiming_init(self.model)
+            self.model = problem.network()
+            if params.init != "torch":
+                kaiming_init(self.model, zero_head=params.init == "zero_head")
         if dropout:
             make_variational(self.model, dropout.log_sigma)
-        self.learner = MetaLearner(
-            problem.hardware.place(self.model),
-            criterion(problem.architecture),
-            params.inner_steps,
-            params.inner_lr,
-            params.first_order,
-            batched=problem.architecture.kind == "mlp",
-        )
+        elif params.prune_at is not None:
+            replace_layers(self.model, Prunable)
+        self.learner = meta_learner(self.model, problem.architecture, params, problem.hardware)
         self.batch = MicroBatches(
             self.model, problem.hardware.team, params.tasks_per_step, params.micro_batches
         )
         named = list(self.model.named_parameters())
-        self.optimizers = [Adam([w for n, w in named if not n.endswith(LOG_SIGMA)], foreach=True)]
+        theta = [weight for name, weight in named if not name.endswith(LOG_SIGMA)]
+        self.optimizers: list[Adam] = [AdamW(theta, weight_decay=params.weight_decay, foreach=True)]
         self.rates = [params.lr]
         if dropout:
             self.optimizers.append(
@@ -69,6 +89,9 @@ class MetaJob:
             self.rates.append(dropout.log_sigma_lr)
 
     def step(self, step: int) -> dict[str, Tensor]:
+        prune_at = None if self.dropout else self.params.prune_at
+        if prune_at is not None and step == int(prune_at * self.steps):
+            self._prune()
         metrics = self.backward(step)
         self.update(step)
         return metrics
@@ -96,10 +119,18 @@ class MetaJob:
 
     def validate(self) -> Point:
         model = self.export()
-        return self.problem.validate(model) | {"sparsity": model.sparsity}
+        return self.problem.validate(model) | {"sparsity": model.sparsity} | noise_of(self.model)
 
-    def export(self) -> SparseModel:
-        params = self.params
+    def export(self, sparsity: float | None = None) -> SparseModel:
+        params, architecture = self.params, self.problem.architecture
+        if sparsity is None and self.dropout:
+            sparsity = params.sparsity
         return SparseModel.of(
-            self.model, self.problem.architecture, params.test_steps, params.inner_lr
+            self.model, architecture, params.test_steps, params.inner_lr, sparsity
         )
+
+    def _prune(self) -> None:
+        layers = prunable_layers(self.model)
+        sizes = {name: layer.weight.abs() for name, layer in layers.items()}
+        for name, mask in without_lowest(sizes, self.params.sparsity or 0).items():
+            layers[name].alive.copy_(mask)

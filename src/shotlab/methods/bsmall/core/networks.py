@@ -12,11 +12,11 @@ from shotlab.methods.bsmall.core.params import Architecture
 Criterion = Callable[[Tensor, Tensor], Tensor]
 
 
-def build(architecture: Architecture) -> nn.Module:
+def build(architecture: Architecture, dropout: float = 0.0) -> nn.Module:
     width, outputs = architecture.width, architecture.outputs
     if architecture.kind == "conv4":
         assert architecture.size
-        return Conv4(width, architecture.size, outputs)
+        return Conv4(width, architecture.size, outputs, dropout)
     return nn.Sequential(
         nn.Linear(1, width),
         nn.ReLU(),
@@ -26,13 +26,18 @@ def build(architecture: Architecture) -> nn.Module:
     )
 
 
-def kaiming_init(network: nn.Module) -> None:
-    """As the authors' code starts. The weights are about 2.4 times as large as torch's."""
-    for layer in network.modules():
-        if isinstance(layer, nn.Linear | nn.Conv2d):
-            nn.init.kaiming_normal_(layer.weight)
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
+def kaiming_init(network: nn.Module, *, zero_head: bool = False) -> None:
+    """As the authors' code starts. The weights are about 2.4 times as large as torch's.
+
+    From a last layer of zeros, the first inner step makes it compare queries with the support.
+    """
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+    for layer in layers:
+        nn.init.kaiming_normal_(layer.weight)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+    if zero_head:
+        nn.init.zeros_(layers[-1].weight)
 
 
 def criterion(architecture: Architecture) -> Criterion:

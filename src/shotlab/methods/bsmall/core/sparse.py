@@ -17,7 +17,11 @@ from shotlab.methods.bsmall.core.maml import Weights, inner_step
 from shotlab.methods.bsmall.core.networks import build, criterion
 from shotlab.methods.bsmall.core.params import Architecture
 from shotlab.methods.bsmall.core.task_norm import statistics_of
-from shotlab.methods.bsmall.core.variational import variational_layers
+from shotlab.methods.bsmall.core.variational import (
+    prunable_layers,
+    variational_layers,
+    without_lowest,
+)
 from shotlab.storage import read_arrays, write_arrays
 
 
@@ -36,9 +40,23 @@ class SparseModel:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, trained: nn.Module, architecture: Architecture, steps: int, lr: float) -> Self:
-        """Keep θ wherever log α ≤ 3. A model without variational layers loses nothing."""
-        masks = {f"{name}.weight": v.kept() for name, v in variational_layers(trained).items()}
+    def of(
+        cls,
+        trained: nn.Module,
+        architecture: Architecture,
+        steps: int,
+        lr: float,
+        sparsity: float | None = None,
+    ) -> Self:
+        """Keep θ wherever log α ≤ 3, or move that threshold to reach a `sparsity`.
+
+        A model with plain layers loses nothing.
+        """
+        masks = {f"{name}.weight": one.kept() for name, one in prunable_layers(trained).items()}
+        if sparsity is not None:
+            layers = variational_layers(trained).items()
+            signal = {f"{n}.weight": one.weight.abs() / one.log_sigma.exp() for n, one in layers}
+            masks = without_lowest(signal, sparsity)
         return cls._made(architecture, dict(trained.named_parameters()), masks, steps, lr)
 
     @classmethod
@@ -79,12 +97,10 @@ class SparseModel:
     def pruned_by_magnitude(self, sparsity: float) -> Self:
         """A copy without its smallest weights, over all layers at once. Nothing is retrained."""
         network = copy.deepcopy(self.network)
-        weights = [network.get_parameter(name) for name in self.masks]
-        ranks = torch.cat([weight.abs().flatten() for weight in weights]).argsort().argsort()
-        kept = (ranks >= round(sparsity / 100 * len(ranks))).split([w.numel() for w in weights])
-        masks = {n: k.view(w.shape) for n, k, w in zip(self.masks, kept, weights, strict=True)}
-        for weight, mask in zip(weights, masks.values(), strict=True):
-            weight.mul_(mask)
+        weights = {name: network.get_parameter(name) for name in self.masks}
+        masks = without_lowest({name: weight.abs() for name, weight in weights.items()}, sparsity)
+        for name, weight in weights.items():
+            weight.mul_(masks[name])
         return replace(self, network=network, masks=masks)
 
     def adapt(

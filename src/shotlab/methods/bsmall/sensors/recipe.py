@@ -7,9 +7,10 @@ from typing import Any
 
 from shotlab.config import Changes
 from shotlab.core.recipe import Training
-from shotlab.methods.bsmall.recipes import SinusoidRecipe
+from shotlab.methods.bsmall.core.params import MetaParams
 from shotlab.methods.bsmall.sensors.network import run_network
 from shotlab.methods.bsmall.sensors.params import SensorRun, neighbours_in
+from shotlab.methods.bsmall.sinusoid_recipes import OfSinusoids
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.methods.bsmall.steps import lost_layers
 from shotlab.storage import atomic
@@ -18,7 +19,7 @@ from shotlab.training.device import Hardware
 from shotlab.training.loop import Session
 
 
-class SensorRecipe(SinusoidRecipe):
+class SensorRecipe(OfSinusoids):
     """A training's job is one node's own work, which is what `estimate` times."""
 
     stage, over = "bsmall_sensors", {"s": ["${seeds[0]}"], "m": "${bsmall.networks}"}
@@ -29,6 +30,10 @@ class SensorRecipe(SinusoidRecipe):
     @cached_property
     def runs(self) -> dict[str, SensorRun]:
         return self.bsmall.sensor_runs(self.name, self.training_seed)
+
+    @property
+    def params(self) -> MetaParams:
+        return self.bsmall.sinusoid.training
 
     @property
     def copies(self) -> int:  # type: ignore[override]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.evidence.results import Setting, paired, series_of
+from shotlab.evidence.results import Setting, having, paired, series_of
 from shotlab.evidence.statistics import Estimate, estimate
 from shotlab.evidence.table import in_percent
 from shotlab.pipeline.commands.compare.sides import Scored, Side
@@ -74,10 +74,10 @@ def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Itera
         if series.split == split and series.metric != "loss"
     )
     for setting in settings:
-        having = [member for member in members if series_of(member[1].seeds, setting, split)]
-        if len(having) < least or having[-1] is not members[-1]:
+        present = [member for member in members if series_of(member[1].seeds, setting, split)]
+        if len(present) < least or present[-1] is not members[-1]:
             continue
-        seeds = _matched([scored.seeds for _, scored in having])
+        seeds = _matched([having(scored.seeds, setting, split) for _, scored in present])
         names = f"{' and '.join(own[0].method for own in seeds)} on {setting.dataset}"
         values = paired([series_of(own, setting, split) for own in seeds], names)
         entries = [
@@ -88,7 +88,7 @@ def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Itera
                 estimate(value - values[-1]),
                 [*scored.caveats(own, setting)],
             )
-            for (side, scored), own, value in zip(having, seeds, values, strict=True)
+            for (side, scored), own, value in zip(present, seeds, values, strict=True)
         ]
         yield Group(setting, entries)
 

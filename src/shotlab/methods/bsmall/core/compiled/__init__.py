@@ -1,0 +1,1 @@
+"""A task's whole meta-gradient, in C++ for the CPU."""

@@ -1,0 +1,144 @@
+// Vectors of channels, and dual numbers. WIDTH, a layer's filters or units, is set when compiling.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <vector>
+
+#if defined(__AVX512F__) && WIDTH % 32 == 0
+constexpr int LANES = 16;
+#elif defined(__AVX__)
+constexpr int LANES = 8;
+#else
+constexpr int LANES = 4;
+#endif
+
+typedef float Vec __attribute__((vector_size(4 * LANES)));
+typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+typedef int Bits __attribute__((vector_size(4 * LANES)));
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 36")
+
+INLINE Vec load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
+INLINE void store(float* to, Vec x) { *reinterpret_cast<Unaligned*>(to) = x; }
+
+INLINE float root(float x) { return std::sqrt(x); }
+INLINE Vec root(Vec x) {
+  Vec y;
+  _Pragma("omp simd") for (int i = 0; i < LANES; i++) y[i] = std::sqrt(x[i]);
+  return y;
+}
+
+INLINE float exponential(float x) { return std::exp(x); }
+// A power of two, times the Taylor series of what is left.
+INLINE Vec exponential(Vec x) {
+  x = x < -80 ? -80 : x > 80 ? 80 : x;
+  Bits twos = __builtin_convertvector(x * float(M_LOG2E) + 127.5f, Bits);
+  Vec left = x - __builtin_convertvector(twos - 127, Vec) * float(M_LN2), sum = Vec{} + 1;
+  UNROLL for (int n = 7; n > 0; n--) sum = 1 + sum * (left * (1.f / n));
+  return sum * Vec(twos << 23);
+}
+
+// The exponent, plus the series of 2 artanh for a mantissa between 0.75 and 1.5.
+INLINE Vec logarithm(Vec x) {
+  Bits twos = (Bits(x) - Bits(Vec{} + .75f)) >> 23;
+  Vec mantissa = Vec(Bits(x) - (twos << 23)), u = (mantissa - 1) / (mantissa + 1), sum{};
+  UNROLL for (int n = 9; n > 0; n -= 2) sum = sum * (u * u) + 2.f / n;
+  return __builtin_convertvector(twos, Vec) * float(M_LN2) + sum * u;
+}
+
+// A value and, if P is 2, its derivative along one direction of the weights.
+template <class T, int P>
+struct Dual {
+  T part[P];
+
+  template <class F>
+  static INLINE Dual each(F f) {
+    Dual y;
+    UNROLL for (int p = 0; p < P; p++) y.part[p] = f(p);
+    return y;
+  }
+  INLINE T value() const { return part[0]; }
+  // The chain rule, for a function whose result and derivative at this value are given.
+  INLINE Dual through(T result, T slope) const {
+    return each([&](int p) { return p ? slope * part[p] : result; });
+  }
+  INLINE Dual operator+(Dual b) const { return each([&](int p) { return part[p] + b.part[p]; }); }
+  INLINE Dual operator-(Dual b) const { return each([&](int p) { return part[p] - b.part[p]; }); }
+  INLINE Dual operator*(Dual b) const {
+    return each([&](int p) { return p ? part[p] * b.value() + value() * b.part[p] : value() * b.value(); });
+  }
+  INLINE void operator+=(Dual b) { *this = *this + b; }
+  template <class Constant>
+  INLINE Dual times(Constant c) const { return each([&](int p) { return part[p] * c; }); }
+  INLINE Dual plus(float c) const { return each([&](int p) { return p ? part[p] : value() + c; }); }
+  INLINE Dual exp() const { T e = exponential(value()); return through(e, e); }
+  INLINE Dual log() const { return through(logarithm(value()), 1 / value()); }
+  INLINE Dual inverse() const { T r = 1 / value(); return through(r, -r * r); }
+  // `where` has a condition for each lane.
+  template <class Mask>
+  INLINE Dual only(Mask where, Dual otherwise = {}) const {
+    return each([&](int p) { return where ? part[p] : otherwise.part[p]; });
+  }
+  // 1 / sqrt(x + floor). Rounding may have left a variance just below zero.
+  INLINE Dual inverse_root(float floor) const {
+    T r = 1.f / root((value() > 0 ? value() : T{}) + floor);
+    return through(r, -.5f * r * r * r);
+  }
+};
+
+// The sum over any lanes.
+template <class T, int P>
+INLINE Dual<float, P> total(Dual<T, P> x) {
+  typedef float Four __attribute__((vector_size(16)));
+  if constexpr (sizeof(T) == sizeof(float)) return x;
+  else return Dual<float, P>::each([&](int p) {
+    Four sum = -Four{};
+    const T& all = x.part[p];
+    UNROLL for (int i = 0; i < LANES; i += 4) sum += Four{all[i], all[i + 1], all[i + 2], all[i + 3]};
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+  });
+}
+
+// An array of dual numbers, as P arrays of floats that lie `size` apart.
+template <int P>
+struct Array {
+  float* data = nullptr;
+  long size = 0;
+
+  INLINE float* operator[](int p) const { return data + p * size; }
+  INLINE Array operator+(long i) const { return {data + i, size}; }
+  INLINE Dual<Vec, P> get(long i) const {
+    return Dual<Vec, P>::each([&](int p) { return load((*this)[p] + i); });
+  }
+  INLINE Dual<float, P> one(long i) const {
+    return Dual<float, P>::each([&](int p) { return (*this)[p][i]; });
+  }
+  INLINE void set(long i, Dual<Vec, P> x) const {
+    UNROLL for (int p = 0; p < P; p++) store((*this)[p] + i, x.part[p]);
+  }
+  INLINE void set(long i, Dual<float, P> x) const {
+    UNROLL for (int p = 0; p < P; p++) (*this)[p][i] = x.part[p];
+  }
+  INLINE void add(long i, Dual<Vec, P> x) const { set(i, get(i) + x); }
+  Array zeroed() const { return std::fill_n(data, P * size, 0.f), *this; }
+};
+
+// Room that a thread keeps between calls. What a Scratch has given out is free when it ends.
+class Scratch {
+  static inline thread_local std::deque<std::vector<Vec>> buffers;
+  static inline thread_local size_t used = 0;
+  size_t before = used;
+
+ public:
+  ~Scratch() { used = before; }
+  template <int P>
+  Array<P> array(long size) {
+    if (used == buffers.size()) buffers.emplace_back();
+    auto& buffer = buffers[used++];
+    buffer.resize(std::max<size_t>(buffer.size(), P * size / LANES + 1));
+    return {reinterpret_cast<float*>(buffer.data()), size};
+  }
+};

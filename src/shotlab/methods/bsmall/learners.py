@@ -1,0 +1,84 @@
+"""A trained Conv-4 at test time."""
+
+import copy
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from shotlab.evaluation.learner import Learner, Support
+from shotlab.hashing import derive_seed
+from shotlab.heads.shapes import Scorer
+from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
+from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
+from shotlab.methods.bsmall.core.networks import criterion
+from shotlab.methods.bsmall.core.params import ClassificationParams
+from shotlab.methods.bsmall.core.sparse import SparseModel
+from shotlab.methods.bsmall.core.variational import Prunable, prunable_layers, replace_layers
+from shotlab.training.device import Hardware
+from shotlab.training.seeding import seeded
+
+
+class AdaptedLearner(Learner):
+    """If `transductive`, batch norm uses the queries' own statistics, as the paper's does."""
+
+    batch = 10
+
+    def __init__(self, model: SparseModel, *, transductive: bool) -> None:
+        self.model, self.transductive = model, transductive
+
+    def fit(self, support: Support) -> Scorer:
+        predictors = [
+            self.model.adapt(images, labels, transductive=self.transductive)
+            for images, labels in zip(support.features, support.labels, strict=True)
+        ]
+        return lambda query: torch.stack(
+            [predict(images) for predict, images in zip(predictors, query, strict=True)]
+        )
+
+
+class CompiledAdaptedLearner(AdaptedLearner):
+    def __init__(self, model: SparseModel, *, transductive: bool) -> None:
+        super().__init__(model, transductive=transductive)
+        replace_layers(network := copy.deepcopy(model.network), Prunable)
+        for name, layer in prunable_layers(network).items():
+            layer.alive.copy_(model.masks[f"{name}.weight"])
+        self.learner = CompiledLearner(
+            network, criterion(model.architecture), model.steps, model.lr
+        )
+
+    def fit(self, support: Support) -> Scorer:
+        known = 0 if self.transductive else support.labels.shape[1]
+
+        def score(query: Tensor) -> Tensor:
+            images = torch.cat([support.features[:, :known], query], 1)
+            return self.learner.outputs(support.features, support.labels, images, known)[:, known:]
+
+        return score
+
+
+class NoisyLearner(Learner):
+    """As the authors' code tests: training's inner steps, and a noisy pass over the queries."""
+
+    batch, transductive = 10, True
+
+    def __init__(self, trained: MetaLearner, steps: int, kl_weight: float) -> None:
+        self.learner = replace(trained, inner_steps=steps, first_order=True)
+        self.kl_weight = kl_weight
+        trained.model.train()
+
+    def fit(self, support: Support) -> Scorer:
+        def score(query: Tensor) -> Tensor:
+            unknown = support.labels.new_zeros(query.shape[:2])
+            tasks = Tasks(support.features, support.labels, query, unknown)
+            with seeded(derive_seed("test noise", int(support.features.sum()))):
+                return self.learner.meta_loss(tasks, self.kl_weight)[1].detach()
+
+        return score
+
+
+def adapted_learner(
+    model: SparseModel, params: ClassificationParams, hardware: Hardware, *, transductive: bool
+) -> Learner:
+    kind = CompiledAdaptedLearner if compiles(params, hardware) else AdaptedLearner
+    return kind(model, transductive=transductive)
