@@ -9,6 +9,7 @@ vars:
     best: {}
     best_members: {}
     plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
+    bsmall_variants: {}
 stages:
   check_params:
     matrix: {p: ['${profile}']}
@@ -72,11 +73,14 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/methods/bsmall/__init__.py
+      - src/shotlab/methods/bsmall/checks.py
       - src/shotlab/methods/bsmall/claims.py
       - src/shotlab/methods/bsmall/classification.py
       - src/shotlab/methods/bsmall/core
       - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/image_recipes.py
       - src/shotlab/methods/bsmall/image_scoring.py
+      - src/shotlab/methods/bsmall/learners.py
       - src/shotlab/methods/bsmall/paper.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/published.py
@@ -84,9 +88,11 @@ stages:
       - src/shotlab/methods/bsmall/results.py
       - src/shotlab/methods/bsmall/scoring.py
       - src/shotlab/methods/bsmall/sensors
+      - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoid_scoring.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/methods/bsmall/variants.py
       - src/shotlab/methods/catalogue
       - src/shotlab/methods/heads.py
       - src/shotlab/methods/layer_alpha.py
@@ -199,8 +205,16 @@ stages:
         - src/shotlab/methods/best/readout.py
         - src/shotlab/methods/best/views.py
         - src/shotlab/methods/bsmall/__init__.py
-        - src/shotlab/methods/bsmall/classification.py
-        - src/shotlab/methods/bsmall/core
+        - src/shotlab/methods/bsmall/core/__init__.py
+        - src/shotlab/methods/bsmall/core/compiled
+        - src/shotlab/methods/bsmall/core/maml.py
+        - src/shotlab/methods/bsmall/core/networks.py
+        - src/shotlab/methods/bsmall/core/params.py
+        - src/shotlab/methods/bsmall/core/sparse.py
+        - src/shotlab/methods/bsmall/core/stacked.py
+        - src/shotlab/methods/bsmall/core/task_norm.py
+        - src/shotlab/methods/bsmall/core/variational.py
+        - src/shotlab/methods/bsmall/learners.py
         - src/shotlab/methods/catalogue/__init__.py
         - src/shotlab/methods/catalogue/network.py
         - src/shotlab/methods/metadapt/__init__.py
@@ -1470,7 +1484,7 @@ stages:
 
   bsmall:
     matrix: {p: ['${profile}'], d: '${bsmall.datasets}', s: '${seeds}', m: '${bsmall.methods}'}
-    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --name ${item.m} --step methods.bsmall.recipes:ImageRecipe
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --name ${item.m} --step methods.bsmall.image_recipes:ImageRecipe
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
@@ -1498,6 +1512,8 @@ stages:
       - src/shotlab/methods/bsmall/classification.py
       - src/shotlab/methods/bsmall/core
       - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/image_recipes.py
+      - src/shotlab/methods/bsmall/learners.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/sensors/__init__.py
@@ -1549,7 +1565,9 @@ stages:
       - src/shotlab/methods/bsmall/classification.py
       - src/shotlab/methods/bsmall/core
       - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/image_recipes.py
       - src/shotlab/methods/bsmall/image_scoring.py
+      - src/shotlab/methods/bsmall/learners.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/scoring.py
@@ -1574,9 +1592,61 @@ stages:
     metrics:
       - artifacts/${item.p}/bsmall/${item.d}/evaluate-${item.s}/metrics.json
 
-  bsmall_sinusoid:
-    matrix: {p: ['${profile}'], s: '${bsmall.sinusoid_seeds}'}
-    cmd: python src/shotlab/launch.py stages/train.py --seed ${item.s} --step methods.bsmall.recipes:SinusoidRecipe
+  tune_variant:
+    matrix: {p: ['${profile}'], d: '${bsmall.datasets}', m: '${bsmall_variants}'}
+    cmd: python src/shotlab/launch.py stages/tune.py ${item.d} --name ${item.m} --step methods.bsmall.image_recipes:VariantRecipe
+    deps:
+      - stages/tune.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation/__init__.py
+      - src/shotlab/evaluation/learner.py
+      - src/shotlab/evaluation/params.py
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/bsmall/__init__.py
+      - src/shotlab/methods/bsmall/classification.py
+      - src/shotlab/methods/bsmall/core
+      - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/image_recipes.py
+      - src/shotlab/methods/bsmall/learners.py
+      - src/shotlab/methods/bsmall/params.py
+      - src/shotlab/methods/bsmall/recipes.py
+      - src/shotlab/methods/bsmall/sensors/__init__.py
+      - src/shotlab/methods/bsmall/sensors/params.py
+      - src/shotlab/methods/bsmall/sinusoids.py
+      - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pipeline/tuning
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
+    params: [hardware.device, bsmall.classification, bsmall.dropout, 'bsmall_variants.${item.m}', 'bsmall_variants.${item.m}.tune']
+    outs:
+      - artifacts/${item.p}/bsmall_variants/${item.d}/tune/${item.m}/winner.json
+      - results/${item.p}/bsmall_variants/${item.d}/tune/${item.m}.json: {cache: false}
+
+  bsmall_variant:
+    matrix: {p: ['${profile}'], d: '${bsmall.datasets}', s: '${seeds}', m: '${bsmall_variants}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --name ${item.m} --step methods.bsmall.image_recipes:VariantRecipe
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
@@ -1604,10 +1674,67 @@ stages:
       - src/shotlab/methods/bsmall/classification.py
       - src/shotlab/methods/bsmall/core
       - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/image_recipes.py
+      - src/shotlab/methods/bsmall/learners.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/sensors/__init__.py
       - src/shotlab/methods/bsmall/sensors/params.py
+      - src/shotlab/methods/bsmall/sinusoids.py
+      - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/bsmall_variants/${item.d}/tune
+    params: [hardware.device, bsmall.classification, bsmall.dropout, 'bsmall_variants.${item.m}']
+    outs:
+      - artifacts/${item.p}/bsmall_variants/${item.d}/seed-${item.s}/${item.m}/models
+      - results/${item.p}/bsmall_variants/${item.d}/seed-${item.s}/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/bsmall_variants/${item.d}/seed-${item.s}/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/bsmall_variants/${item.d}/seed-${item.s}/${item.m}/curves: {x: step, y: val_accuracy}
+
+  bsmall_sinusoid:
+    matrix: {p: ['${profile}'], s: '${bsmall.sinusoid_seeds}'}
+    cmd: python src/shotlab/launch.py stages/train.py --seed ${item.s} --step methods.bsmall.sinusoid_recipes:SinusoidRecipe
+    deps:
+      - stages/train.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/conv4.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation/__init__.py
+      - src/shotlab/evaluation/params.py
+      - src/shotlab/hashing.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/bsmall/__init__.py
+      - src/shotlab/methods/bsmall/core/__init__.py
+      - src/shotlab/methods/bsmall/core/compiled
+      - src/shotlab/methods/bsmall/core/job.py
+      - src/shotlab/methods/bsmall/core/maml.py
+      - src/shotlab/methods/bsmall/core/networks.py
+      - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/sparse.py
+      - src/shotlab/methods/bsmall/core/stacked.py
+      - src/shotlab/methods/bsmall/core/task_norm.py
+      - src/shotlab/methods/bsmall/core/variational.py
+      - src/shotlab/methods/bsmall/data.py
+      - src/shotlab/methods/bsmall/params.py
+      - src/shotlab/methods/bsmall/recipes.py
+      - src/shotlab/methods/bsmall/sensors/__init__.py
+      - src/shotlab/methods/bsmall/sensors/params.py
+      - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
       - src/shotlab/pipeline/__init__.py
@@ -1642,7 +1769,6 @@ stages:
       - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
-      - src/shotlab/heads/head.py
       - src/shotlab/heads/interior_point.py
       - src/shotlab/heads/prototypes.py
       - src/shotlab/heads/shapes.py
@@ -1651,14 +1777,23 @@ stages:
       - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
-      - src/shotlab/methods/bsmall/classification.py
-      - src/shotlab/methods/bsmall/core
+      - src/shotlab/methods/bsmall/core/__init__.py
+      - src/shotlab/methods/bsmall/core/compiled
+      - src/shotlab/methods/bsmall/core/job.py
+      - src/shotlab/methods/bsmall/core/maml.py
+      - src/shotlab/methods/bsmall/core/networks.py
+      - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/sparse.py
+      - src/shotlab/methods/bsmall/core/stacked.py
+      - src/shotlab/methods/bsmall/core/task_norm.py
+      - src/shotlab/methods/bsmall/core/variational.py
       - src/shotlab/methods/bsmall/data.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/scoring.py
       - src/shotlab/methods/bsmall/sensors/__init__.py
       - src/shotlab/methods/bsmall/sensors/params.py
+      - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoid_scoring.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
@@ -1689,26 +1824,27 @@ stages:
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
-      - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/params.py
       - src/shotlab/hashing.py
-      - src/shotlab/heads/__init__.py
-      - src/shotlab/heads/active_set.py
-      - src/shotlab/heads/head.py
-      - src/shotlab/heads/interior_point.py
-      - src/shotlab/heads/prototypes.py
-      - src/shotlab/heads/shapes.py
-      - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
       - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
-      - src/shotlab/methods/bsmall/classification.py
-      - src/shotlab/methods/bsmall/core
+      - src/shotlab/methods/bsmall/core/__init__.py
+      - src/shotlab/methods/bsmall/core/compiled
+      - src/shotlab/methods/bsmall/core/job.py
+      - src/shotlab/methods/bsmall/core/maml.py
+      - src/shotlab/methods/bsmall/core/networks.py
+      - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/sparse.py
+      - src/shotlab/methods/bsmall/core/stacked.py
+      - src/shotlab/methods/bsmall/core/task_norm.py
+      - src/shotlab/methods/bsmall/core/variational.py
       - src/shotlab/methods/bsmall/data.py
       - src/shotlab/methods/bsmall/params.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/sensors
+      - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
       - src/shotlab/pipeline/__init__.py
