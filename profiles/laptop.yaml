@@ -355,28 +355,23 @@ bsmall_variants:
     changes: {<<: *few, dropout: {kl_weight: 0.00003, log_sigma: -5.0, log_sigma_lr: 0.01}}
     tune: {<<: *short, space: {lr: *lr, dropout.kl_weight: {low: 0.000005, high: 0.0002, log: true}}}
   # Accuracy against sparsity. MAML is pruned half way, and retrained for the other half.
-  maml_0: {<<: *variant, changes: &curve {steps: 1500, validate_every: 500, sparsity: 0}}
+  maml_0: {<<: *variant, changes: &curve {steps: 1500, validate_every: 500, lr: 0.003, sparsity: 0}}
   maml_37: {<<: *variant, changes: {<<: *curve, sparsity: 37, prune_at: 0.5}}
   maml_75: {<<: *variant, changes: {<<: *curve, sparsity: 75, prune_at: 0.5}}
   maml_90: {<<: *variant, changes: {<<: *curve, sparsity: 90, prune_at: 0.5}}
   maml_95: {<<: *variant, changes: {<<: *curve, sparsity: 95, prune_at: 0.5}}
   bsmall_0:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *curve, sparsity: 0, dropout: {kl_weight: 0.000001}}
+    <<: &sparse {<<: *variant, method: bsmall}
+    changes: {<<: *curve, dropout: &rising {kl_weight: 0.000001, kl_ramp: 1.0, log_sigma_lr: 0.0015}}
   bsmall_37:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *curve, sparsity: 37, dropout: {kl_weight: 0.00001}}
+    <<: *sparse
+    changes: {<<: *curve, sparsity: 37, dropout: {<<: *rising, kl_weight: 0.00001, log_sigma: -5.5}}
   bsmall_75:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *curve, sparsity: 75, dropout: {kl_weight: 0.0001}}
+    <<: *sparse
+    changes: {<<: *curve, sparsity: 75, dropout: {<<: *rising, kl_weight: 0.000045, log_sigma: -4.8}}
   bsmall_90:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *curve, sparsity: 90, dropout: {kl_weight: 0.0002}}
+    <<: *sparse
+    changes: {<<: *curve, sparsity: 90, dropout: {<<: *rising, kl_weight: 0.000115, log_sigma: -4.6}}
   bsmall_95:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *curve, sparsity: 95, dropout: {kl_weight: 0.0004}}
+    <<: *sparse
+    changes: {<<: *curve, sparsity: 95, dropout: {<<: *rising, kl_weight: 0.0002, log_sigma: -4.4}}

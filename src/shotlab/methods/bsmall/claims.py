@@ -9,7 +9,6 @@ from shotlab.evidence.claim import Check, Claim, Task
 from shotlab.evidence.results import Results, Setting
 from shotlab.evidence.statistics import Estimate
 from shotlab.methods.bsmall import checks
-from shotlab.methods.bsmall.core.variational import DROWNED
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
 from shotlab.methods.bsmall.published import IMAGES, SINUSOIDS, SIZE, TABLE, Row
 from shotlab.methods.bsmall.results import SparseResults, over_seeds
@@ -33,14 +32,8 @@ class LowerError(OfBsmall):
 
 class SparsityFalls(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        """By the paper's rule, log α > 3, whatever sparsity the models were then pruned to."""
-        one, more = (
-            {
-                model["seed"]: model["best"].get(DROWNED, model["best"]["sparsity"])
-                for model in cast(SparseResults, results).models(each, self.method)
-            }
-            for each in (setting._replace(shot=1), setting)
-        )
+        both = setting._replace(shot=1), setting
+        one, more = (cast(SparseResults, results).drowned(each, self.method) for each in both)
         return over_seeds([one[seed] - more[seed] for seed in one if seed in more])
 
 

@@ -10,6 +10,7 @@ from shotlab.config import flattened
 from shotlab.evaluation.scores import Scores
 from shotlab.evidence.results import Record, Results, Setting
 from shotlab.evidence.statistics import Estimate, estimate
+from shotlab.methods.bsmall.core.variational import DROWNED
 from shotlab.methods.bsmall.data import BSMALL
 from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, BsmallParams
 from shotlab.methods.bsmall.variants import Experiments
@@ -105,13 +106,18 @@ class SparseResults(Results):
         label = recipe.recipes[0].label if recipe else ""
         name = method if label == SINUSOID else f"{setting.way}way-{setting.shot}shot"
         return [
-            record["models"][name] | {"params": _params(record, name), "seed": step.seed}
+            record["models"][name] | {"params": model_params(record, name), "seed": step.seed}
             for step, record in self.records.items()
             if (step.dataset, step.label) == (setting.dataset, label) and name in record["models"]
         ]
 
     def kept_steps(self, setting: Setting, method: str = "bsmall") -> list[float]:
         return [model["best"]["step"] for model in self.models(setting, method)]
+
+    def drowned(self, setting: Setting, method: str) -> dict[int, float]:
+        """By seed, the percentage of weights with log α > 3, whatever was then pruned."""
+        kept = {model["seed"]: model["best"] for model in self.models(setting, method)}
+        return {seed: point.get(DROWNED, point["sparsity"]) for seed, point in kept.items()}
 
     def study(self, dataset: str, method: str) -> Record:
         return self.record(dataset, f"{method} tune")
@@ -139,7 +145,7 @@ class SparseResults(Results):
         return self.trained(SINUSOID)[0] if setting.dataset == SINUSOID else setting
 
 
-def _params(record: Record, model: str) -> Record:
+def model_params(record: Record, model: str) -> Record:
     """Of one of a record's models, under dotted names. Earlier releases recorded fewer."""
     params = record["params"]
     if "training" not in params:

@@ -10,6 +10,7 @@ from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compil
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.networks import criterion, kaiming_init
 from shotlab.methods.bsmall.core.params import Architecture, DropoutParams, MetaParams
+from shotlab.methods.bsmall.core.pruning import relative_size, without_lowest
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.core.variational import (
     LOG_SIGMA,
@@ -18,7 +19,6 @@ from shotlab.methods.bsmall.core.variational import (
     noise_of,
     prunable_layers,
     replace_layers,
-    without_lowest,
 )
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Point
@@ -131,6 +131,6 @@ class MetaJob:
 
     def _prune(self) -> None:
         layers = prunable_layers(self.model)
-        sizes = {name: layer.weight.abs() for name, layer in layers.items()}
+        sizes = {name: relative_size(layer.weight) for name, layer in layers.items()}
         for name, mask in without_lowest(sizes, self.params.sparsity or 0).items():
             layers[name].alive.copy_(mask)

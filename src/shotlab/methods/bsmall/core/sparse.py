@@ -16,11 +16,11 @@ from torch.func import functional_call
 from shotlab.methods.bsmall.core.maml import Weights, inner_step
 from shotlab.methods.bsmall.core.networks import build, criterion
 from shotlab.methods.bsmall.core.params import Architecture
+from shotlab.methods.bsmall.core.pruning import without_lowest
 from shotlab.methods.bsmall.core.task_norm import statistics_of
 from shotlab.methods.bsmall.core.variational import (
     prunable_layers,
     variational_layers,
-    without_lowest,
 )
 from shotlab.storage import read_arrays, write_arrays
 

@@ -88,13 +88,6 @@ def prunable_layers(model: nn.Module) -> dict[str, Prunable]:
     return {name: part for name, part in model.named_modules() if isinstance(part, Prunable)}
 
 
-def without_lowest(scores: Mapping[str, Tensor], sparsity: float) -> dict[str, Tensor]:
-    """Masks that drop that percentage of all layers' weights: those with the lowest scores."""
-    ranks = torch.cat([one.flatten() for one in scores.values()]).argsort().argsort()
-    kept = (ranks >= round(sparsity / 100 * len(ranks))).split([s.numel() for s in scores.values()])
-    return {name: mask.view(scores[name].shape) for name, mask in zip(scores, kept, strict=True)}
-
-
 @torch.no_grad()
 def noise_of(model: nn.Module) -> dict[str, float]:
     """The mean log σ, and the percentage of weights with log α > 3. A plain model has neither."""

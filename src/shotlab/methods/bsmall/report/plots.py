@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from shotlab.evidence.results import Setting
 from shotlab.methods.bsmall.params import SINUSOID
 from shotlab.methods.bsmall.results import SparseResults
 
@@ -18,6 +19,7 @@ def figures(results: SparseResults) -> dict[str, Figure | None]:
     return {
         "sinusoids": sinusoids(results),
         "loss_gap": loss_gap(results),
+        "sparsity_curve": sparsity_curve(results),
         "sweep": sweep(results),
         **networks,
     }
@@ -67,6 +69,28 @@ def loss_gap(results: SparseResults) -> Figure | None:
         axes.set(title=f"{dataset} {name}", xlabel="step")
     grid[0].set_ylabel("loss on the queries")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def sparsity_curve(results: SparseResults) -> Figure | None:
+    lines: dict[tuple[Setting, str], list[tuple[float | None, float, float]]] = {}
+    for entry in results.experiments.curve:
+        if accuracy := results.mean(entry.setting, entry.name):
+            key = entry.setting, "bsmall" if entry.model.dropout else "maml"
+            lines.setdefault(key, []).append((entry.model.sparsity, accuracy.mean, accuracy.ci95))
+    if not (settings := [*dict.fromkeys(setting for setting, _ in lines)]):
+        return None
+    figure = Figure(figsize=(7 * len(settings), 3.8), layout="constrained")
+    (grid,) = figure.subplots(1, len(settings), squeeze=False)
+    for (setting, method), points in lines.items():
+        axes, (sparsity, mean, width) = grid[settings.index(setting)], zip(*points, strict=True)
+        label = {"bsmall": "B-SMALL", "maml": "MAML, pruned and retrained"}[method]
+        axes.errorbar(
+            sparsity, mean, width, fmt="o-", capsize=3, color=COLOURS[method], label=label
+        )
+        axes.set(title=f"{setting.dataset}, {setting.task}", xlabel="sparsity (%)", xlim=(-3, 100))
+    grid[0].set_ylabel("test accuracy (%)")
+    grid[0].legend()
     return figure
 
 

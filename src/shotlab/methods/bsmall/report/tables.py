@@ -1,10 +1,10 @@
 """B-SMALL's tables."""
 
-from shotlab.evidence.results import Record, Setting
+from shotlab.evidence.results import Setting
 from shotlab.evidence.table import Code, Row, Table, digits, interval, noted
 from shotlab.methods.bsmall import published
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
-from shotlab.methods.bsmall.results import SparseResults, pruned_away
+from shotlab.methods.bsmall.results import SparseResults, over_seeds, pruned_away
 
 
 def headline(results: SparseResults) -> Table:
@@ -18,7 +18,7 @@ def headline(results: SparseResults) -> Table:
                 | {"Metric": "MSE" if dataset == SINUSOID else "accuracy"}
                 | _scores(results, setting, "maml", "bsmall")
                 | {"Paired gain": interval(gain, "+", digits(setting.metric))}
-                | {"Sparsity": interval(results.size(setting, "bsmall"), places=1)}
+                | {"Sparsity": _sparsity(results, setting), "Seeds": gain and gain.seeds}
             )
     return Table(rows)
 
@@ -32,7 +32,7 @@ def images(results: SparseResults) -> Table:
     rows = []
     for setting in dict.fromkeys([*papers, *results.image_settings]):
         row = _where(setting) | _scores(results, setting, "maml", "bsmall")
-        row["Sparsity"] = interval(results.size(setting, "bsmall"), places=1)
+        row["Sparsity"] = _sparsity(results, setting)
         if paper := papers.get(setting):
             row["Published MAML"] = f"{paper.maml:.2f}"
             row["Published B-SMALL"] = f"{paper.bsmall:.2f}"
@@ -46,16 +46,49 @@ def batch_norm(results: SparseResults) -> Table:
     return Table([_where(s) | _scores(results, s, *methods) for s in results.image_settings])
 
 
+def modes(results: SparseResults) -> Table:
+    methods = ("bsmall", "bsmall_unpruned", "bsmall_noisy", "maml_pruned")
+    return Table([_where(s) | _scores(results, s, *methods) for s in results.image_settings])
+
+
+def overfitting(results: SparseResults) -> Table:
+    rows = []
+    for entry in results.experiments.overfitting:
+        name, setting = entry.name, entry.setting
+        row = _where(setting) | {"Model": Code(name), "Regulariser": entry.regulariser}
+        row["Training"] = interval(results.mean(setting, name, "train"))
+        row["Validation"] = interval(results.mean(setting, name, "val"))
+        row["Gap"] = interval(results.gap(setting, name))
+        rows.append(row | {"Test": _score(results, setting, name)})
+    return Table(rows)
+
+
+def curve(results: SparseResults) -> Table:
+    return Table(
+        _where(ours.setting)
+        | {
+            "Sparsity": f"{ours.model.sparsity:g}",
+            "MAML, retrained": _score(results, ours.setting, theirs.name),
+            "B-SMALL": _score(results, ours.setting, ours.name),
+            "Paired gain": interval(results.difference(ours.setting, ours.name, theirs.name), "+"),
+            "log α > 3 (%)": _drowned(results, ours.setting, ours.name),
+        }
+        for ours, theirs in results.experiments.pairs(results.experiments.curve, "sparsity")
+    )
+
+
 def sinusoids(results: SparseResults) -> Table:
     rows = []
     for setting in results.settings(SINUSOID):
         step = int(setting.metric.rpartition("_")[2])
         row: Row = {"K": setting.shot, "Steps": step}
         row |= _scores(results, setting, "maml", "bsmall")
-        row["Paired gain"] = interval(results.difference(setting, "maml", "bsmall"), "+", 3)
+        row["Error lower by (%)"] = interval(results.reduction(setting, "bsmall", "maml"), "+", 1)
         if paper := published.SINUSOIDS.get(setting.shot):
             row["Published MAML"] = f"{paper['maml'][STEPS.index(step)]:.3f}"
             row["Published B-SMALL"] = f"{paper['bsmall'][STEPS.index(step)]:.3f}"
+            ratio = paper["bsmall"][STEPS.index(step)] / paper["maml"][STEPS.index(step)]
+            row["Published, lower by (%)"] = f"{100 * (1 - ratio):+.1f}"
         rows.append(row)
     return Table(rows)
 
@@ -65,7 +98,7 @@ def sizes(results: SparseResults) -> Table:
     for dataset in results.datasets:
         for setting in results.trained(dataset):
             layers = results.layers(setting, "bsmall").values()
-            row = _where(setting) | _scores(results, setting, "bsmall", "maml_pruned")
+            row = _where(setting) | {"log α > 3 (%)": _drowned(results, setting, "bsmall")}
             row["Step kept"] = ", ".join(f"{n:,.0f}" for n in results.kept_steps(setting))
             row["Sparsity by layer"] = ", ".join(f"{shares.mean():.0f}" for shares in layers)
             for method in ("maml", "bsmall"):
@@ -110,41 +143,14 @@ def sensors(results: SparseResults, network: str) -> Table:
     return Table(rows)
 
 
-def recipe(results: SparseResults) -> Table:
-    used: list[tuple[str, object, Record, Record]] = [
-        (dataset, name, params, record["params"]["dropout"])
-        for dataset in results.params.datasets
-        if (record := results.record(dataset, "bsmall") or results.record(dataset, "maml"))
-        for name, params in record["params"].items()
-        if name != "dropout"
-    ]
-    if params := results.record(SINUSOID, SINUSOID).get("params"):
-        training = params["training"]
-        used.append((SINUSOID, f"K = {training['shot']}", training, params["dropout"]))
-    for network in results.params.networks:
-        if runs := results.record(SINUSOID, f"sensors-{network}").get("params"):
-            run = max(runs.values(), key=lambda run: bool(run["dropout"]))
-            used.append((SINUSOID, ("a node of ", Code(network)), run["meta"], run["dropout"]))
-    return Table(
-        [
-            {
-                "Data set": dataset,
-                "Model": name,
-                "Steps × tasks": f"{params['steps']:,} × {params['tasks_per_step']}",
-                "Queries": params["queries"],
-                "Outer rate": f"{params['lr']:g}, {params['schedule']}",
-                "Inner rate": f"{params['inner_lr']:g}",
-                "Inner steps (training, test)": f"{params['inner_steps']}, {params['test_steps']}",
-                "KL weight, ramp": "{kl_weight:g}, {kl_ramp:g}".format(**dropout)
-                if dropout
-                else "",
-                "log σ (start, rate)": "{log_sigma:g}, {log_sigma_lr:g}".format(**dropout)
-                if dropout
-                else "",
-            }
-            for dataset, name, params, dropout in used
-        ]
-    )
+def _sparsity(results: SparseResults, setting: Setting) -> str:
+    """Without an interval where it was set, and so is the same for every seed."""
+    size = results.size(setting, "bsmall")
+    return f"{size.mean:.1f}" if size and size.ci95 < 0.01 else interval(size, places=1)
+
+
+def _drowned(results: SparseResults, setting: Setting, method: str) -> str:
+    return interval(over_seeds([*results.drowned(setting, method).values()]), places=1)
 
 
 def _where(setting: Setting) -> Row:
