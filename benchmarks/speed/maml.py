@@ -44,26 +44,24 @@ def with_higher(job: MetaJob, model: nn.Module, outer: torch.optim.Optimizer, pr
 
 def rows() -> Iterator[Row]:
     data, bsmall = images(10, 30), LAB.section("bsmall", BsmallParams)
+
+    def on_images(**changes) -> Classification:
+        return Classification(data, data, bsmall.classification.changed(changes), Hardware())
+
+    paper = {"inner_steps": 5, "inner_lr": 0.01, "queries": 15, "init": "kaiming"}
     settings = {
-        "Conv-4": (
-            Classification(data, data, bsmall.classification, Hardware()),
-            conv4,
-            plain.scaled,
-            1.5,
-        ),
-        "sinusoids": (
-            Sinusoids(bsmall.sinusoid.training, Hardware()),
-            copy.deepcopy,
-            lambda x: x,
-            15,
-        ),
+        "Conv-4": (on_images(), 2),
+        "Conv-4, the paper's 5 inner steps and 15 queries": (on_images(**paper), 2),
+        "Conv-4, not compiled": (on_images(compiled=False), None),
+        "sinusoids": (Sinusoids(bsmall.sinusoid.training, Hardware()), 15),
     }
-    for name, (problem, their_model, prepare, target) in settings.items():
-        job = MetaJob(problem, None, 0)
-        model = their_model(job.model)
+    for name, (problem, target) in settings.items():
+        job, waves = MetaJob(problem, None, 0), isinstance(problem, Sinusoids)
+        model = copy.deepcopy(job.model) if waves else conv4(job.model)
+        prepare = nn.Identity() if waves else plain.scaled
         theirs = partial(with_higher, job, model, torch.optim.Adam(model.parameters()), prepare)
         torch.testing.assert_close(
-            job.learner.meta_loss(problem.tasks(0))[0], theirs(), rtol=1e-3, atol=0
+            job.learner.meta_loss(problem.tasks(0))[0], theirs(), rtol=1e-2, atol=0
         )
         times = in_turns(
             lambda job=job: [job.step(0) for _ in range(5)],

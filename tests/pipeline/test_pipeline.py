@@ -164,7 +164,7 @@ def test_the_report_pools_the_seeds(project):
         ",".join(results.columns[:9]) == "dataset,method,way,shot,metric,mean,ci95,episodes,seeds"
     )
     methods = results.groupby("dataset")["method"].nunique().to_dict()
-    assert methods == {"glyphs": 15 + 5, "symbols": 4, "sinusoid": 3}
+    assert methods == {"glyphs": 15 + 7, "symbols": 4, "sinusoid": 4}
     by_seed = [
         series.values
         for seed in (0, 1)

@@ -5,19 +5,15 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from scored import DIFFICULTY, findings, results, store
+from scored import findings, results, store
 
-from shotlab.core.layout import Layout
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.scores import Scores, Series
 from shotlab.evidence.claim import Claim, Finding, findings_of
 from shotlab.evidence.results import Setting
 from shotlab.evidence.statistics import estimate
-from shotlab.methods.bsmall.paper import PAPER as BSMALL
 from shotlab.methods.metadapt.paper import PAPER as METADAPT
 from shotlab.report.exports import claims_csv
 from shotlab.report.findings import in_words
-from shotlab.storage import write_json
 
 
 def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):
@@ -58,56 +54,6 @@ def test_scores_from_different_episodes_are_not_paired(empty):
     store("metadapt", "other", test=40)
     with pytest.raises(ShotlabError, match="different episodes"):
         findings(METADAPT)
-
-
-def store_sparse(dataset, method, seed, means):
-    """`means` is by split, way, shot and metric."""
-    series = [
-        Series(*key, "same", [mean] if key[0] == "model" else (mean + DIFFICULTY).tolist())
-        for key, mean in means.items()
-    ]
-    Scores(dataset, "f", method, seed, 1, True, series).save(
-        Layout("laptop", dataset, "bsmall").scores(method, seed)
-    )
-
-
-def test_bsmalls_claims_are_positive_where_it_is_better_sparser_or_overfits_less(empty):
-    for method, accuracy, train, val, mse in (
-        ("maml", 40, 1, 2, 0.5),
-        ("bsmall", 43, 1.2, 1.9, 0.3),
-    ):
-        images = {
-            ("test", 5, 1, "accuracy"): accuracy,
-            ("train", 5, 1, "loss"): train,
-            ("val", 5, 1, "loss"): val,
-            ("model", 5, 1, "sparsity"): 50,
-            ("model", 5, 5, "sparsity"): 30,
-        }
-        store_sparse("cifar_fs", method, 0, images)
-        for seed in (0, 1, 2):
-            store_sparse("sinusoid", method, seed, {("test", 0, 5, "mse_at_10"): mse})
-    found = {
-        (finding.claim.name, *finding.setting[:3]): (finding.measured.mean, finding.verdict)
-        for finding in findings(BSMALL)
-        if finding.measured
-    }
-    assert found == {
-        ("bsmall_vs_maml", "cifar_fs", 5, 1): (pytest.approx(3), "provisional"),
-        ("bsmall_vs_maml", "sinusoid", 0, 5): (pytest.approx(0.2), "supported"),
-        ("bsmall_sparsity", "cifar_fs", 5, 1): (50, "provisional"),
-        ("bsmall_sparsity", "cifar_fs", 5, 5): (30, "provisional"),
-        ("bsmall_sparsity_falls", "cifar_fs", 5, 5): (20, "provisional"),
-        ("bsmall_smaller_gap", "cifar_fs", 5, 1): (pytest.approx(0.3), "provisional"),
-    }
-
-
-@pytest.mark.parametrize(("step", "note"), [(600, ""), (900, "checkpoints of different steps")])
-def test_sparsities_from_different_steps_are_marked(empty, step, note):
-    models = {"5way-1shot": {"best": {"step": 600}}, "5way-5shot": {"best": {"step": step}}}
-    record = Layout("laptop", "cifar_fs", "bsmall").record("bsmall", 0)
-    write_json(record, "record", {"models": models})
-    found = findings(BSMALL)
-    assert next(one for one in found if one.claim.name == "bsmall_sparsity_falls").note == note
 
 
 def answered(tasks):

@@ -13,7 +13,8 @@ from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.classification import Classification
 from shotlab.methods.bsmall.core.job import MetaJob
 from shotlab.methods.bsmall.core.params import ClassificationParams
-from shotlab.methods.bsmall.core.variational import variational_layers
+from shotlab.methods.bsmall.core.pruning import relative_size, without_lowest
+from shotlab.methods.bsmall.core.variational import log_alpha, variational_layers
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 
@@ -165,3 +166,50 @@ def test_kaiming_init_gives_each_layer_a_variance_of_two_over_its_inputs():
     layer = MetaJob(problem, None, seed=0).model[2]
     assert layer.weight.var().item() == pytest.approx(2 / 100, rel=0.05)
     assert not layer.bias.any()
+
+
+def test_maml_is_pruned_once_and_then_retrained_without_those_weights():
+    job = MetaJob(waves(META.changed({"sparsity": 75, "prune_at": 0.5})), None, 0)
+    exports = [job.step(step) and job.export() for step in range(META.steps)]
+    assert [model.sparsity for model in exports] == [0, 0, 0, 75, 75, 75]
+    assert_identical(exports[3].masks, exports[5].masks)
+    kept = (model.network[2].weight[model.masks["2.weight"]] for model in exports[3::2])
+    assert not torch.equal(*kept)
+    before = job.learner.meta_loss(tasks := job.problem.tasks(0))[0]
+    job.model[2].weight.data[~job.model[2].alive] = 100
+    assert job.learner.meta_loss(tasks)[0] == before
+
+
+def test_a_layer_of_small_weights_loses_no_more_than_one_of_large_ones():
+    weights = torch.randn(10, 10, generator=torch.Generator().manual_seed(0))
+    sizes = {"small": relative_size(weights / 1024), "large": relative_size(weights)}
+    for mask in without_lowest(sizes, 90).values():
+        assert torch.equal(mask, weights.abs() >= weights.abs().flatten().topk(10).values[-1])
+
+
+def test_a_set_sparsity_prunes_the_weights_with_the_highest_log_alpha():
+    job = MetaJob(waves(META.changed({"sparsity": 40})), DROPOUT, 0)
+    layers = variational_layers(job.model).values()
+    for layer in layers:
+        layer.log_sigma.data.uniform_(-4, -1)
+    rates = torch.cat([log_alpha(one.weight, one.log_sigma).flatten() for one in layers])
+    kept = torch.cat([mask.flatten() for mask in job.export().masks.values()])
+    assert job.export().sparsity == 40
+    assert rates[kept].max() < rates[~kept].min()
+
+
+@pytest.mark.parametrize("regulariser", [{"weight_decay": 0.5}, {"unit_dropout": 0.5}])
+def test_each_regulariser_changes_a_step(regulariser):
+    weights = []
+    for params in (IMAGES, IMAGES.changed(regulariser)):
+        job = MetaJob(Classification(blobs(size=16), blobs(size=16), params, Hardware()), None, 0)
+        job.step(0)
+        weights.append(job.model.convs[0].weight)
+    assert not torch.equal(*weights)
+
+
+def test_little_data_means_that_training_meets_no_other_image():
+    params = IMAGES.changed({"classes": 4, "images": 6})
+    problem = Classification(blobs(size=16), blobs(size=16), params, Hardware())
+    queries = torch.cat([problem.tasks(seed).query.flatten(0, 1) for seed in range(40)])
+    assert len(queries.unique(dim=0)) == 4 * 6

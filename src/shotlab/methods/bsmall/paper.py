@@ -52,7 +52,13 @@ def problems(lab: Lab) -> Iterator[str]:
         for dataset in set(variant.datasets or ()) - set(params.datasets):
             yield f"{VARIANTS}.{name} lists {dataset}, which is not in bsmall.datasets."
         with explained(lab.path, ImageModel, f"{VARIANTS}.{name}.changes"):
-            variant.model(params)
+            model = variant.model(params)
+        if variant.method == "maml" and model.dropout:
+            yield f"{VARIANTS}.{name}: MAML has no dropout. Use unit_dropout, or the method bsmall."
+        if model.dropout and model.prune_at is not None:
+            yield f"{VARIANTS}.{name}: prune_at is MAML's. B-SMALL is pruned when training ends."
+        if model.sparsity and not model.dropout and model.prune_at is None:
+            yield f"{VARIANTS}.{name} gives MAML a sparsity. Add prune_at, to say when to prune."
     for network in params.networks:
         if network not in params.graphs:
             yield f"bsmall.networks lists {network}, which has no entry under bsmall.graphs."

@@ -1,0 +1,117 @@
+"""B-SMALL's effects and checks, on made-up results with known answers."""
+
+import numpy as np
+import pytest
+from scored import DIFFICULTY, findings, results
+
+from shotlab.core.layout import Layout
+from shotlab.evaluation.scores import Scores, Series
+from shotlab.evidence.results import Setting
+from shotlab.methods.bsmall.paper import PAPER
+from shotlab.storage import read_json, write_json
+
+
+@pytest.fixture(autouse=True)
+def empty(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def store(method, seed, values, dataset="cifar_fs", branch="bsmall"):
+    """`values` is by split, way, shot and metric."""
+    series = [Series(*key, "same", list(each)) for key, each in values.items()]
+    scores = Scores(dataset, "f", method, seed, 1, True, series)
+    scores.save(Layout("laptop", dataset, branch).scores(method, seed))
+
+
+def trained(method, seed, accuracy, branch="bsmall", train=70, steps=900, shot=1, **changes):
+    """A model that passes every check, but for `changes` to the last point of its curve."""
+    means = {("test", "accuracy"): accuracy, ("train", "accuracy"): train, ("val", "accuracy"): 50}
+    means |= {("train", "loss"): 1, ("val", "loss"): train / 35}
+    values = {
+        (split, 5, shot, metric): mean + DIFFICULTY for (split, metric), mean in means.items()
+    }
+    store(method, seed, values, branch=branch)
+    late = {"val_accuracy": 50, "log_sigma": -5, "drowned": 40, "sparsity": 37}
+    curve = [late | {"step": 0, "log_sigma": -6, "sparsity": 0}, late | {"step": 600}]
+    curve.append(late | {"step": steps} | changes)
+    name = f"5way-{shot}shot"
+    record = {"params": {name: {}}, "models": {name: {"curve": curve, "best": curve[-1]}}}
+    write_json(Layout("laptop", "cifar_fs", branch).record(method, seed), "record", record)
+
+
+def finding(claim, shot=1):
+    wanted = claim, "cifar_fs", 5, shot
+    return next(one for one in findings(PAPER) if (one.claim.name, *one.setting[:3]) == wanted)
+
+
+def test_planted_effects_are_found_with_their_signs():
+    for seed in (0, 1, 2):
+        trained("maml", seed, 55)
+        trained("bsmall", seed, 58, train=63)
+        store("bsmall_unpruned", seed, {("test", 5, 1, "accuracy"): 60 + DIFFICULTY})
+        for name, accuracy, train in (
+            ("few_maml", 40, 95),
+            ("few_dropout", 44, 70),
+            ("few_bsmall", 42, 80),
+            ("maml_90", 45, 50),
+            ("bsmall_90", 46, 50),
+        ):
+            trained(name, seed, accuracy, "bsmall_variants", train)
+    found = {
+        one.claim.name: (one.measured.mean, one.verdict) for one in findings(PAPER) if one.measured
+    }
+    assert found == {
+        "bsmall_vs_maml": (pytest.approx(3), "supported"),
+        "bsmall_sparsity": (pytest.approx(-2), "differs"),
+        "bsmall_smaller_gap": (pytest.approx(0.2), "supported"),
+        "few_bsmall_vs_few_maml": (pytest.approx(2), "supported"),
+        "few_bsmall_smaller_gap": (pytest.approx(15), "supported"),
+        "few_bsmall_vs_few_dropout": (pytest.approx(-2), "contradicted"),
+        "bsmall_90_vs_maml_90": (pytest.approx(1), "supported"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("claim", "of_maml", "of_bsmall", "failed"),
+    [
+        ("bsmall_vs_maml", {}, {"steps": 1200}, "equal_steps"),
+        ("bsmall_vs_maml", {"accuracy": 50}, {}, "maml_trained"),
+        ("bsmall_vs_maml", {}, {"log_sigma": -5.9}, "bsmall_sigma_moved"),
+        ("bsmall_smaller_gap", {"train": 59}, {}, "maml_overfits"),
+        ("bsmall_sparsity", {}, {"drowned": 47}, "sparsity_settled"),
+    ],
+)
+def test_each_check_can_fail_by_itself(claim, of_maml, of_bsmall, failed):
+    trained("maml", 0, **{"accuracy": 55} | of_maml)
+    trained("bsmall", 0, 58, **of_bsmall)
+    store("bsmall_unpruned", 0, {("test", 5, 1, "accuracy"): 58 + DIFFICULTY})
+    assert (finding(claim).failed, finding(claim).verdict) == ([failed], "not tested")
+
+
+def test_sparsities_are_compared_within_a_seed_by_the_papers_rule_and_at_equal_steps():
+    trained("bsmall", 0, 58)
+    file = Layout("laptop", "cifar_fs", "bsmall").record("bsmall", 0)
+    trained("bsmall", 1, 58, drowned=90)
+    record = read_json(file, "record")
+    last = {"step": 1200, "log_sigma": -5, "drowned": 30, "sparsity": 34}
+    record["models"]["5way-5shot"], record["params"]["5way-5shot"] = (
+        {"curve": [last], "best": last},
+        {},
+    )
+    write_json(file, "record", record)
+    falls = finding("bsmall_sparsity_falls", 5)
+    assert (falls.measured.mean, falls.measured.seeds) == (10, 1)
+    assert "equal_steps" in falls.failed
+
+
+def test_the_ratio_of_errors_has_the_interval_of_a_bootstrap():
+    generator = np.random.default_rng(0)
+    theirs = generator.exponential(0.1, 600)
+    ours = theirs * generator.uniform(0.2, 1, 600)
+    for method, errors in (("maml", theirs), ("bsmall", ours)):
+        store(method, 0, {("test", 0, 10, "mse_at_10"): errors}, "sinusoid")
+    found = results(PAPER).reduction(Setting("sinusoid", 0, 10, "mse_at_10"), "bsmall", "maml")
+    drawn = generator.integers(600, size=(4000, 600))
+    again = 100 * (1 - ours[drawn].mean(1) / theirs[drawn].mean(1))
+    assert found.mean == pytest.approx(100 * (1 - ours.mean() / theirs.mean()))
+    assert found.ci95 == pytest.approx(1.96 * again.std(), rel=0.05)
