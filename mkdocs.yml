@@ -70,6 +70,7 @@ nav:
           - The protocol for MetAdapt: docs/fair-test.md
           - Adapting α: docs/alpha.md
           - B-SMALL: docs/bsmall.md
+          - The protocol for B-SMALL: docs/bsmall-test.md
           - The recipe best: docs/best.md
           - Heads: docs/heads.md
           - Trained methods: docs/trained.md

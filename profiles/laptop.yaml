@@ -1,5 +1,6 @@
 # The real data sets with narrow networks and short training, for two CPU cores.
-# docs/fair-test.md is the protocol for MetAdapt, and docs/parameters.md describes every parameter.
+# docs/fair-test.md is the protocol for MetAdapt, and docs/bsmall-test.md that for B-SMALL.
+# docs/parameters.md describes every parameter.
 profile: laptop
 seeds: [0, 1, 2, 3, 4]
 datasets: [fc100, mini_imagenet]  # The first gets the ablations, and its alpha is transferred.

@@ -43,7 +43,7 @@ class Prunable(nn.Module):
         self.apply_weight = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
 
     def kept(self) -> Tensor:
-        return self.alive
+        return self.alive.clone()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.apply_weight(x, self.weight * self.kept(), self.bias)
