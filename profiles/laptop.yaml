@@ -254,14 +254,14 @@ bsmall:
       - {way: 5, shot: 1, sparsity: 37, seeds: [0, 1, 2]}
       - {way: 5, shot: 5, sparsity: 34, seeds: [0], tasks_per_step: 1, queries: 10, test_steps: 1}
       - {way: 2, shot: 1, sparsity: 46, seeds: [0], steps: 3600, validate_every: 1200, queries: 10,
-         dropout: {kl_weight: 0.00001}}
+         dropout: {kl_weight: 0.000015}}
       - {way: 2, shot: 5, sparsity: 45, seeds: [0], steps: 3600, validate_every: 1200, queries: 10,
-         test_steps: 1, dropout: {kl_weight: 0.00001}}
+         test_steps: 1, dropout: {kl_weight: 0.000015}}
     mini_imagenet:
       - {way: 5, shot: 1, sparsity: 76, seeds: [0], steps: 6000, validate_every: 2000,
-         dropout: {kl_weight: 0.00002}}
+         dropout: {kl_weight: 0.00003}}
       - {way: 5, shot: 5, sparsity: 44, seeds: [0], steps: 6000, validate_every: 2000,
-         tasks_per_step: 1, queries: 10, test_steps: 1, dropout: {kl_weight: 0.00002}}
+         tasks_per_step: 1, queries: 10, test_steps: 1, dropout: {kl_weight: 0.00003}}
   classification:
     steps: 18000
     validate_every: 3000
@@ -280,7 +280,7 @@ bsmall:
     queries: 5
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.000002, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.001}
+    bsmall: {kl_weight: 0.000008, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.001}
   tune:
     cifar_fs:
       maml:
@@ -290,7 +290,7 @@ bsmall:
       bsmall:
         {trials: 6, startup_trials: 6, steps: 2000, validate_every: 2000, reuse: true,
          space: {lr: *lr, inner_lr: *inner_lr,
-                 dropout.kl_weight: {low: 0.000001, high: 0.000004, log: true},
+                 dropout.kl_weight: {low: 0.000005, high: 0.000012, log: true},
                  dropout.log_sigma: {low: -7.0, high: -5.0},
                  dropout.log_sigma_lr: {low: 0.0003, high: 0.003, log: true}}}
     sinusoid:
