@@ -78,7 +78,7 @@ class ImageRecipe(MetaRecipe):
 
 class VariantRecipe(ImageRecipe):
     stage, tuned_by, branch = "bsmall_variant", "tune_variant", VARIANTS
-    over: Axes = ImageRecipe.over | {"m": f"${{{VARIANTS}}}"}  # type: ignore[operator]
+    over: Axes = {**ImageRecipe.over, "m": "${bsmall_variants}"}
 
     def models(self, seed: int | None = None) -> list[ImageModel]:
         return [self.lab.section(self.section, Variant).model(self.bsmall).changed(self.tuned)]

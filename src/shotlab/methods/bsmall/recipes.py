@@ -44,7 +44,7 @@ class MetaRecipe(BsmallStep, Recipe):
         return self.lab.section(self.study_place, StudyParams)
 
     def needs(self) -> Sequence[Step]:
-        return list(filter(None, [self.data, self.tuned_by and Study(self)]))  # type: ignore[list-item]
+        return list(filter(None, [self.data, Study(self) if self.tuned_by else None]))
 
     def uses(self) -> Sequence[Step]:
         return list(filter(None, [self.data, self.study()]))

@@ -10,7 +10,7 @@ import torch
 from shotlab.core.draws import Counts
 from shotlab.core.layout import SPLITS
 from shotlab.core.method import Method, Scoring
-from shotlab.core.recipe import Recipe, Study
+from shotlab.core.recipe import Recipe, Study, Training
 from shotlab.core.step import Download, Step
 from shotlab.methods.plan import Plan
 from shotlab.pipeline.commands.estimate.meter import FEW, SECONDS_EACH, Cost, Meter, made_up
@@ -73,7 +73,7 @@ class Rehearsal:
         if name := recipe.own_validation:
             scale, recipe.tuned = getattr(recipe.params, name) / FEW, {name: FEW}
         cached, started = set(self.scratch.glob("features/*")), time.perf_counter()
-        trainings = list(recipe.trainings())
+        trainings = [Training(recipe.job())] if study else list(recipe.trainings())
         seconds = time.perf_counter() - started
         # What it cached is a pass over all the training images. Other set-up reads fewer.
         seconds *= (

@@ -15,6 +15,8 @@ class Block {
   Weights<P> weights;
   int images, side, stride;
   long area = long(side) * side * WIDTH;
+  // z is the convolution's output, and `factors` its derivative in the variance. Of each window,
+  // `corners` has the one that won, and `chosen` its normalised value.
   Array<P> x, squares, z, factors, chosen, means, scales;
   float* corners;
   float gain = 1;
@@ -25,7 +27,8 @@ class Block {
   Array<P> y;
 
   // Runs forward. Batch norm takes its statistics from the first `known` images.
-  Block(Scratch& scratch, Array<P> x, Weights<P> weights, Noise& noise, int images, int known, int side, int stride)
+  Block(Scratch& scratch, Array<P> x, Weights<P> weights, Noise& noise, int images, int known,
+        int side, int stride)
       : layer{images, side}, weights(weights), images(images), side(side), stride(stride), x(x) {
     layer.convolve(x, weights.theta, z = scratch.array<P>(images * area));
     if (weights.variance.data) add_noise(scratch, noise.take(z.size));
@@ -103,7 +106,7 @@ class Block {
       windows(image, [*this](long out, long in, int c) {
         Number scale = weights.rest.get(c), best = z.get(in);
         Vec winner{};
-        UNROLL for (int k = 1; k < 4; k++) {
+      UNROLL for (int k = 1; k < 4; k++) {
           Number other = z.get(in + corner(k));
           auto wins = (other.value() - best.value()) * scale.value() > 0;
           best = other.only(wins, best), winner = wins ? Vec{} + float(k) : winner;

@@ -10,7 +10,7 @@ Array<P> bordered(Scratch& scratch, const float* pixels, long images, long side)
   auto x = scratch.array<P>((images * (side + 2) * line / LANES + 1) * LANES).zeroed();
   for (long row = 0; row < images * side; row++) {
     float* to = x[0] + (row + row / side * 2 + 1) * line + 3;
-    _Pragma("omp simd") for (long i = 0; i < 3 * side; i++) to[i] = (pixels[row * 3 * side + i] - 127.5f) / 64;
+  SIMD for (long i = 0; i < 3 * side; i++) to[i] = (pixels[row * 3 * side + i] - 127.5f) / 64;
   }
   return x;
 }

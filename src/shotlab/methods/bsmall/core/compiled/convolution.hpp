@@ -3,18 +3,19 @@
 #pragma once
 #include "numbers.hpp"
 
-constexpr int COLUMNS = 2;
-
 // c = a · b or, with `add`, c += a · b. `a(row, k)` is one number, and the rows of b and c are
-// WIDTH long. ROWS by COLUMNS vectors of sums stay in registers.
+// WIDTH long. ROWS by two vectors of sums stay in registers.
 template <int ROWS = 6, class A>
 INLINE void multiply(int rows, int depth, A a, const float* b, long b_step, float* c, long c_step,
                      bool add, int row = 0) {
+  constexpr int COLUMNS = 2;
   for (; row + ROWS <= rows; row += ROWS)
     for (int column = 0; column < WIDTH; column += COLUMNS * LANES) {
       Vec sums[ROWS * COLUMNS];
-      auto at = [&](int i) { return c + (row + i / COLUMNS) * c_step + column + i % COLUMNS * LANES; };
-      UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = add ? load(at(i)) : Vec{};
+      auto at = [&](int i) {
+        return c + (row + i / COLUMNS) * c_step + column + i % COLUMNS * LANES;
+      };
+  UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = add ? load(at(i)) : Vec{};
       for (int k = 0; k < depth; k++)
         UNROLL for (int i = 0; i < ROWS * COLUMNS; i++)
           sums[i] += a(row + i / COLUMNS, k) * load(b + k * b_step + column + i % COLUMNS * LANES);
@@ -94,7 +95,7 @@ struct LaterLayer {
     auto u = scratch.array<P>(POINTS * MATRIX), v = scratch.array<P>(GROUP * TILE);
     float *m = scratch.array<1>(GROUP * TILE).data, unused[WIDTH];
     for (int p = 0; p < P; p++)
-      transform<OF_KERNEL>(MATRIX, every(kernel[p], MATRIX), every(u[p], MATRIX));
+      transform<OF_KERNEL>(MATRIX, Every(kernel[p], MATRIX), Every(u[p], MATRIX));
     for (int first = 0; first < tiles; first += GROUP)
       for (int p = 0, count = std::min(GROUP, tiles - first); p < P; p++) {
         spread<OF_INPUT, false>(x[p], first, count, v[p]);
@@ -106,7 +107,7 @@ struct LaterLayer {
         for (int t = 0; t < count; t++) {
           float* cells[16];
           find<4>(y[p], first + t, unused, cells);
-          transform<TO_OUTPUT>(WIDTH, every(m + t * TILE, WIDTH), [&](int i) { return cells[i]; });
+          transform<TO_OUTPUT>(WIDTH, Every(m + t * TILE, WIDTH), [&](int i) { return cells[i]; });
         }
       }
   }
@@ -126,7 +127,7 @@ struct LaterLayer {
           multiply(WIDTH, count, inputs, dm + point * WIDTH, TILE, du + point * MATRIX, WIDTH, true);
         }
       }
-    transform<OF_KERNEL, true>(MATRIX, every(du, MATRIX), every(gradient, MATRIX));
+    transform<OF_KERNEL, true>(MATRIX, Every(du, MATRIX), Every(gradient, MATRIX));
   }
 
   // The gradient of the input: a convolution with the kernel turned round.
@@ -142,8 +143,9 @@ struct LaterLayer {
   }
 
  private:
-  struct every {
-    every(float* start, int step) : start(start), step(step) {}
+  // The addresses of cells that lie `step` apart.
+  struct Every {
+    Every(float* start, int step) : start(start), step(step) {}
     INLINE float* operator()(int i) const { return start + i * step; }
     float* start;
     int step;
@@ -167,7 +169,7 @@ struct LaterLayer {
     float zeros[WIDTH] = {}, *cells[POINTS];
     for (int t = 0; t < count; t++) {
       find<BACK ? 4 : 6>(maps, first + t, zeros, cells);
-      transform<M, BACK>(WIDTH, [&](int i) { return cells[i]; }, every(points + t * TILE, WIDTH));
+      transform<M, BACK>(WIDTH, [&](int i) { return cells[i]; }, Every(points + t * TILE, WIDTH));
     }
   }
 };

@@ -11,11 +11,15 @@ class Dense {
 
   template <int Q>
   static INLINE Dual<T, Q> read(Array<Q> array, long i) {
-    if constexpr (STEP == 1) return array.one(i);
-    else return array.get(i);
+    if constexpr (STEP == 1)
+      return array.one(i);
+    else
+      return array.get(i);
   }
   template <int Q>
-  static INLINE void add(Array<Q> array, long i, Dual<T, Q> x) { array.set(i, read(array, i) + x); }
+  static INLINE void add(Array<Q> array, long i, Dual<T, Q> x) {
+    array.set(i, read(array, i) + x);
+  }
 
  public:
   Array<P> y;
@@ -30,7 +34,8 @@ class Dense {
         for (long i = 0; i < inputs; i += STEP) {
           auto input = read(x, row * inputs + i);
           means += input * read(weights.theta, k * inputs + i);
-          if (weights.variance.data) variances += input * input * read(weights.variance, k * inputs + i);
+          if (weights.variance.data)
+            variances += input * input * read(weights.variance, k * inputs + i);
         }
         y.set(at, total(means) + weights.rest.one(k));
         if (weights.variance.data) factors.set(at, total(variances));
@@ -57,7 +62,8 @@ class Dense {
   void send(Array<P> dy, Array<P> matrix, Array<P> dx, Array<1> gradient) const {
     for (long row = 0, inputs = this->inputs, outputs = this->outputs; row < rows; row++)
       for (long i = 0; i < inputs; i += STEP) {
-        Dual<T, P> input = read(x, row * inputs + i), seen = OF_VARIANCE ? input * input : input, sum{};
+        Dual<T, P> input = read(x, row * inputs + i), seen = OF_VARIANCE ? input * input : input,
+                   sum{};
         const Array<P> errors = dy + row * outputs, scales = factors + row * outputs;
         for (long k = 0; k < outputs; k++) {
           auto error = OF_VARIANCE ? errors.one(k) * scales.one(k) : errors.one(k);

@@ -6,6 +6,7 @@
 #include "layer.hpp"
 
 // As `Call` in learner.py. `weights` has `thetas` of θ, the `others` and, if `noisy`, log σ.
+// An example has so many `inputs`, and `way` outputs. Each pass reads `normal` from its `starts`.
 struct Call {
   float *weights, *alive, *support, *support_targets, *query, *query_targets, *normal;
   long long* starts;
@@ -23,18 +24,22 @@ struct Examples {
 // The network's own file has this. It writes any outputs and, if there are targets, adds the last
 // part of the mean loss's gradients.
 template <int P>
-void pass(const Call& call, Examples examples, Noise noise, Weights<P> weights, Weights<1> gradients);
+void pass(const Call& call, Examples examples, Noise noise, Weights<P> weights,
+          Weights<1> gradients);
 
 // Returns the weights' KL, and sets its derivatives in θ and log σ. See `kl_of_weight`.
 template <int P>
-INLINE Vec kl(Dual<Vec, P> theta, Dual<Vec, P> log_sigma, Dual<Vec, P>& of_theta, Dual<Vec, P>& of_log_sigma) {
+INLINE Vec kl(Dual<Vec, P> theta, Dual<Vec, P> log_sigma, Dual<Vec, P>& of_theta,
+              Dual<Vec, P>& of_log_sigma) {
   constexpr float K1 = 0.63576, K2 = 1.87320, K3 = 1.48695;
   auto square = (theta * theta).plus(1e-16f);
   auto signal = square.log() - log_sigma.times(2.f);  // Minus log α.
   Vec raw = signal.value();
   signal.part[0] = raw < -10 ? -10 : raw > 10 ? 10 : raw;
   auto step = signal.times(-K3).plus(K2).exp().plus(1.f).inverse(), soft = signal.exp().plus(1.f);
-  auto slope = ((step - step * step).times(2 * K1 * K3) - soft.inverse()).plus(1.f).only(raw == signal.value());
+  auto slope = ((step - step * step).times(2 * K1 * K3) - soft.inverse())
+                   .plus(1.f)
+                   .only(raw == signal.value());
   of_theta = slope * theta * square.inverse(), of_log_sigma = slope.times(-1.f);
   return K1 * step.value() + soft.log().value() / 2;
 }
@@ -57,9 +62,11 @@ class Task {
     std::copy_n(at.data, P * size, used.data);
     for (long i = 0; i < call.thetas; i += LANES) {
       used.set(i, at.get(i).times(load(call.alive + i)));
-      if (call.noisy) used.set(sigmas + i, at.get(sigmas + i).times(2.f).exp().times(load(call.alive + i)));
+      if (call.noisy)
+        used.set(sigmas + i, at.get(sigmas + i).times(2.f).exp().times(load(call.alive + i)));
     }
-    Noise noise{call.normal + call.starts[task * (call.steps + 1) + step], call.drop_below, call.gain};
+    Noise noise{call.normal + call.starts[task * (call.steps + 1) + step], call.drop_below,
+                call.gain};
     pass(call, examples, noise, split(used), split(result.zeroed()));
     if (P == 1) std::copy_n(result.data, size, plain.data);
     Vec sum{};
@@ -67,17 +74,20 @@ class Task {
       Dual<Vec, P> of_theta{}, of_log_sigma{};
       if (call.noisy) {
         sum += kl(at.get(i), at.get(sigmas + i), of_theta, of_log_sigma);
-        auto of_variance = Dual<Vec, P>::each([&](int p) { return load((p ? result : plain)[0] + sigmas + i); });
-        of_log_sigma = of_log_sigma.times(call.kl_weight) + of_variance * used.get(sigmas + i).times(2.f);
+        auto of_variance =
+            Dual<Vec, P>::each([&](int p) { return load((p ? result : plain)[0] + sigmas + i); });
+        of_log_sigma =
+            of_log_sigma.times(call.kl_weight) + of_variance * used.get(sigmas + i).times(2.f);
         store(result[0] + sigmas + i, of_log_sigma.part[P - 1]);
       }
-      store(result[0] + i, load(result[0] + i) * load(call.alive + i) + call.kl_weight * of_theta.part[P - 1]);
+      store(result[0] + i,
+            load(result[0] + i) * load(call.alive + i) + call.kl_weight * of_theta.part[P - 1]);
     }
     return total(Dual<Vec, 1>{sum}).value();
   }
 
   void descend(const float* from, const float* slope, float* to) const {
-    _Pragma("omp simd") for (long i = 0; i < size; i++) to[i] = from[i] - call.lr * slope[i];
+    SIMD for (long i = 0; i < size; i++) to[i] = from[i] - call.lr * slope[i];
   }
 
  public:
@@ -90,6 +100,7 @@ class Task {
     Examples support{call.support + shown * call.inputs, call.support_targets + shown, nullptr, call.supports, call.supports};
     Examples query{call.query + asked * call.inputs, call.order ? call.query_targets + asked : nullptr,
                    call.outputs + asked * call.way, call.queries, call.known};
+    // The weights before each inner step, and after the last.
     float* path = scratch.array<1>((call.steps + 1) * size).data;
     float* plain = scratch.array<1>((call.steps + 1) * size).data;
     auto of_step = [&](float* all, int step) { return Array<1>{all + step * size, size}; };

@@ -17,12 +17,15 @@ void pass(const Call&, Examples examples, Noise noise, Weights<P> weights, Weigh
   auto x = scratch.array<P>(count).zeroed();
   std::copy_n(examples.inputs, count, x.data);
   Dense<float, P> first(scratch, x, weights, noise, count, WIDTH);
-  Dense<Vec, P> second(scratch, rectified(first.y, first.y), weights.after(SECOND, WIDTH), noise, count, WIDTH);
-  Dense<Vec, P> third(scratch, rectified(second.y, second.y), weights.after(THIRD, 2 * WIDTH), noise, count, 1);
+  Dense<Vec, P> second(scratch, rectified(first.y, first.y), weights.after(SECOND, WIDTH), noise,
+                       count, WIDTH);
+  Dense<Vec, P> third(scratch, rectified(second.y, second.y), weights.after(THIRD, 2 * WIDTH),
+                      noise, count, 1);
   if (examples.outputs) std::copy_n(third.y.data, count, examples.outputs);
   if (!examples.targets) return;
 
-  for (int i = 0; i < count; i++) third.y.set(i, third.y.one(i).plus(-examples.targets[i]).times(2.f / count));
+  for (int i = 0; i < count; i++)
+    third.y.set(i, third.y.one(i).plus(-examples.targets[i]).times(2.f / count));
   auto back = third.backward(scratch, third.y, gradients.after(THIRD, 2 * WIDTH));
   back = second.backward(scratch, rectified(back, second.y), gradients.after(SECOND, WIDTH));
   first.backward(scratch, rectified(back, first.y), gradients);

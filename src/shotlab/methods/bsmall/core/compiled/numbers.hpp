@@ -20,6 +20,7 @@ typedef int Bits __attribute__((vector_size(4 * LANES)));
 
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 36")
+#define SIMD _Pragma("omp simd")
 
 INLINE Vec load(const float* from) { return *reinterpret_cast<const Unaligned*>(from); }
 INLINE void store(float* to, Vec x) { *reinterpret_cast<Unaligned*>(to) = x; }
@@ -27,7 +28,7 @@ INLINE void store(float* to, Vec x) { *reinterpret_cast<Unaligned*>(to) = x; }
 INLINE float root(float x) { return std::sqrt(x); }
 INLINE Vec root(Vec x) {
   Vec y;
-  _Pragma("omp simd") for (int i = 0; i < LANES; i++) y[i] = std::sqrt(x[i]);
+  SIMD for (int i = 0; i < LANES; i++) y[i] = std::sqrt(x[i]);
   return y;
 }
 
