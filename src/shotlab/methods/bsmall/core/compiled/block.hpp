@@ -106,7 +106,7 @@ class Block {
       windows(image, [*this](long out, long in, int c) {
         Number scale = weights.rest.get(c), best = z.get(in);
         Vec winner{};
-      UNROLL for (int k = 1; k < 4; k++) {
+        UNROLL for (int k = 1; k < 4; k++) {
           Number other = z.get(in + corner(k));
           auto wins = (other.value() - best.value()) * scale.value() > 0;
           best = other.only(wins, best), winner = wins ? Vec{} + float(k) : winner;
@@ -141,7 +141,8 @@ class Block {
           dz.set(i + v * LANES, dz.get(i + v * LANES) * slope[v] + offset[v]);
       windows(image, [*this, dy, &gains](long out, long in, int c) {
         Number passed = dy.get(out) * gains[c / LANES];
-        UNROLL for (int k = 0; k < 4; k++) z.add(in + corner(k), passed.only(load(corners + out) == float(k)));
+        UNROLL for (int k = 0; k < 4; k++)
+          z.add(in + corner(k), passed.only(load(corners + out) == float(k)));
       });
     }
   }

@@ -15,7 +15,7 @@ INLINE void multiply(int rows, int depth, A a, const float* b, long b_step, floa
       auto at = [&](int i) {
         return c + (row + i / COLUMNS) * c_step + column + i % COLUMNS * LANES;
       };
-  UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = add ? load(at(i)) : Vec{};
+      UNROLL for (int i = 0; i < ROWS * COLUMNS; i++) sums[i] = add ? load(at(i)) : Vec{};
       for (int k = 0; k < depth; k++)
         UNROLL for (int i = 0; i < ROWS * COLUMNS; i++)
           sums[i] += a(row + i / COLUMNS, k) * load(b + k * b_step + column + i % COLUMNS * LANES);
@@ -57,9 +57,12 @@ struct FirstLayer {
 // The matrices Bᵀ, G and Aᵀ of Winograd's F(4×4, 3×3), from Lavin and Gray (2016).
 constexpr float OF_INPUT[6][6] = {{4, 0, -5, 0, 1, 0},  {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
                                   {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}};
-constexpr float OF_KERNEL[6][3] = {{1 / 4., 0, 0},             {-1 / 6., -1 / 6., -1 / 6.},
-                                   {-1 / 6., 1 / 6., -1 / 6.}, {1 / 24., 1 / 12., 1 / 6.},
-                                   {1 / 24., -1 / 12., 1 / 6.}, {0, 0, 1}};
+constexpr float OF_KERNEL[6][3] = {{1 / 4., 0, 0},
+                                   {-1 / 6., -1 / 6., -1 / 6.},
+                                   {-1 / 6., 1 / 6., -1 / 6.},
+                                   {1 / 24., 1 / 12., 1 / 6.},
+                                   {1 / 24., -1 / 12., 1 / 6.},
+                                   {0, 0, 1}};
 constexpr float TO_OUTPUT[4][6] = {
     {1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
 
@@ -102,7 +105,8 @@ struct LaterLayer {
         for (int point = 0; point < POINTS; point++)
           for (int q = 0; q <= p; q++) {  // The product rule.
             auto inputs = [at = v[q] + point * WIDTH](int t, int k) { return at[t * TILE + k]; };
-            multiply(count, WIDTH, inputs, u[p - q] + point * MATRIX, WIDTH, m + point * WIDTH, TILE, q);
+            multiply(count, WIDTH, inputs, u[p - q] + point * MATRIX, WIDTH, m + point * WIDTH,
+                     TILE, q);
           }
         for (int t = 0; t < count; t++) {
           float* cells[16];
@@ -124,7 +128,8 @@ struct LaterLayer {
         spread<TO_OUTPUT, true>(dy[P - 1 - p], first, count, dm);
         for (int point = 0; point < POINTS; point++) {
           auto inputs = [at = v + point * WIDTH](int k, int t) { return at[t * TILE + k]; };
-          multiply(WIDTH, count, inputs, dm + point * WIDTH, TILE, du + point * MATRIX, WIDTH, true);
+          multiply(WIDTH, count, inputs, dm + point * WIDTH, TILE, du + point * MATRIX, WIDTH,
+                   true);
         }
       }
     transform<OF_KERNEL, true>(MATRIX, Every(du, MATRIX), Every(gradient, MATRIX));
@@ -138,7 +143,8 @@ struct LaterLayer {
     for (int cell = 0; cell < 9; cell++)
       for (int i = 0; i < WIDTH; i++)
         for (int o = 0; o < WIDTH; o++)
-          turned.set((8 - cell) * MATRIX + o * WIDTH + i, kernel.one(cell * MATRIX + i * WIDTH + o));
+          turned.set((8 - cell) * MATRIX + o * WIDTH + i,
+                     kernel.one(cell * MATRIX + i * WIDTH + o));
     convolve(dy, turned, dx);
   }
 

@@ -97,8 +97,10 @@ class Task {
   void run() const {
     Scratch scratch;
     long shown = task * call.supports, asked = task * call.queries;
-    Examples support{call.support + shown * call.inputs, call.support_targets + shown, nullptr, call.supports, call.supports};
-    Examples query{call.query + asked * call.inputs, call.order ? call.query_targets + asked : nullptr,
+    Examples support{call.support + shown * call.inputs, call.support_targets + shown, nullptr,
+                     call.supports, call.supports};
+    Examples query{call.query + asked * call.inputs,
+                   call.order ? call.query_targets + asked : nullptr,
                    call.outputs + asked * call.way, call.queries, call.known};
     // The weights before each inner step, and after the last.
     float* path = scratch.array<1>((call.steps + 1) * size).data;
@@ -111,7 +113,8 @@ class Task {
       gradient(of_step(path, step), support, step, of_step(plain, step), slope);
       descend(path + step * size, slope.data, path + (step + 1) * size);  // Eq. 1
     }
-    call.kl[task] = gradient(of_step(path, call.steps), query, call.steps, of_step(plain, call.steps), result);
+    call.kl[task] =
+        gradient(of_step(path, call.steps), query, call.steps, of_step(plain, call.steps), result);
 
     auto along = scratch.array<2>(size);
     for (int step = call.steps - 1; call.order == 2 && step >= 0; step--) {

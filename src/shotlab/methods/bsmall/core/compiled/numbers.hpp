@@ -66,18 +66,33 @@ struct Dual {
   INLINE Dual through(T result, T slope) const {
     return each([&](int p) { return p ? slope * part[p] : result; });
   }
-  INLINE Dual operator+(Dual b) const { return each([&](int p) { return part[p] + b.part[p]; }); }
-  INLINE Dual operator-(Dual b) const { return each([&](int p) { return part[p] - b.part[p]; }); }
+  INLINE Dual operator+(Dual b) const {
+    return each([&](int p) { return part[p] + b.part[p]; });
+  }
+  INLINE Dual operator-(Dual b) const {
+    return each([&](int p) { return part[p] - b.part[p]; });
+  }
   INLINE Dual operator*(Dual b) const {
-    return each([&](int p) { return p ? part[p] * b.value() + value() * b.part[p] : value() * b.value(); });
+    return each(
+        [&](int p) { return p ? part[p] * b.value() + value() * b.part[p] : value() * b.value(); });
   }
   INLINE void operator+=(Dual b) { *this = *this + b; }
   template <class Constant>
-  INLINE Dual times(Constant c) const { return each([&](int p) { return part[p] * c; }); }
-  INLINE Dual plus(float c) const { return each([&](int p) { return p ? part[p] : value() + c; }); }
-  INLINE Dual exp() const { T e = exponential(value()); return through(e, e); }
+  INLINE Dual times(Constant c) const {
+    return each([&](int p) { return part[p] * c; });
+  }
+  INLINE Dual plus(float c) const {
+    return each([&](int p) { return p ? part[p] : value() + c; });
+  }
+  INLINE Dual exp() const {
+    T e = exponential(value());
+    return through(e, e);
+  }
   INLINE Dual log() const { return through(logarithm(value()), 1 / value()); }
-  INLINE Dual inverse() const { T r = 1 / value(); return through(r, -r * r); }
+  INLINE Dual inverse() const {
+    T r = 1 / value();
+    return through(r, -r * r);
+  }
   // `where` has a condition for each lane.
   template <class Mask>
   INLINE Dual only(Mask where, Dual otherwise = {}) const {
@@ -94,13 +109,16 @@ struct Dual {
 template <class T, int P>
 INLINE Dual<float, P> total(Dual<T, P> x) {
   typedef float Four __attribute__((vector_size(16)));
-  if constexpr (sizeof(T) == sizeof(float)) return x;
-  else return Dual<float, P>::each([&](int p) {
-    Four sum = -Four{};
-    const T& all = x.part[p];
-    UNROLL for (int i = 0; i < LANES; i += 4) sum += Four{all[i], all[i + 1], all[i + 2], all[i + 3]};
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-  });
+  if constexpr (sizeof(T) == sizeof(float))
+    return x;
+  else
+    return Dual<float, P>::each([&](int p) {
+      Four sum = -Four{};
+      const T& all = x.part[p];
+      UNROLL for (int i = 0; i < LANES; i += 4)
+        sum += Four{all[i], all[i + 1], all[i + 2], all[i + 3]};
+      return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+    });
 }
 
 // An array of dual numbers, as P arrays of floats that lie `size` apart.
