@@ -83,6 +83,7 @@ stages:
       - src/shotlab/methods/bsmall/learners.py
       - src/shotlab/methods/bsmall/paper.py
       - src/shotlab/methods/bsmall/params.py
+      - src/shotlab/methods/bsmall/problems.py
       - src/shotlab/methods/bsmall/published.py
       - src/shotlab/methods/bsmall/recipes.py
       - src/shotlab/methods/bsmall/results.py
@@ -210,6 +211,7 @@ stages:
         - src/shotlab/methods/bsmall/core/maml.py
         - src/shotlab/methods/bsmall/core/networks.py
         - src/shotlab/methods/bsmall/core/params.py
+        - src/shotlab/methods/bsmall/core/pruning.py
         - src/shotlab/methods/bsmall/core/sparse.py
         - src/shotlab/methods/bsmall/core/stacked.py
         - src/shotlab/methods/bsmall/core/task_norm.py
@@ -1725,6 +1727,7 @@ stages:
       - src/shotlab/methods/bsmall/core/maml.py
       - src/shotlab/methods/bsmall/core/networks.py
       - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/pruning.py
       - src/shotlab/methods/bsmall/core/sparse.py
       - src/shotlab/methods/bsmall/core/stacked.py
       - src/shotlab/methods/bsmall/core/task_norm.py
@@ -1783,6 +1786,7 @@ stages:
       - src/shotlab/methods/bsmall/core/maml.py
       - src/shotlab/methods/bsmall/core/networks.py
       - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/pruning.py
       - src/shotlab/methods/bsmall/core/sparse.py
       - src/shotlab/methods/bsmall/core/stacked.py
       - src/shotlab/methods/bsmall/core/task_norm.py
@@ -1836,6 +1840,7 @@ stages:
       - src/shotlab/methods/bsmall/core/maml.py
       - src/shotlab/methods/bsmall/core/networks.py
       - src/shotlab/methods/bsmall/core/params.py
+      - src/shotlab/methods/bsmall/core/pruning.py
       - src/shotlab/methods/bsmall/core/sparse.py
       - src/shotlab/methods/bsmall/core/stacked.py
       - src/shotlab/methods/bsmall/core/task_norm.py

@@ -12,7 +12,7 @@ from shotlab.bsmall.export import SparseModel
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.methods.bsmall.core.posterior import load_posterior
-from shotlab.pipeline.config.checks import load_plan
+from shotlab.pipeline.config.checks import check_episodes, load_plan
 from shotlab.pipeline.graph.dvc_file import renew
 from shotlab.storage import read_json
 from shotlab.training.device import Hardware
@@ -140,10 +140,14 @@ def test_unequal_tuning_and_a_model_that_has_not_overfitted_leave_a_claim_untest
         ({"bsmall_variants.cut.datasets": ["fc100"]}, "not in bsmall.datasets"),
         ({"bsmall.settings.glyphs": [{"seeds": 0}]}, "Give a list"),
         ({"bsmall.tune.glifs": BOTH}, "bsmall.tune has glifs"),
-        ({"bsmall.tune.glyphs.maml": BOTH["bsmall"]}, "dropout.kl_weight"),
+        ({"bsmall.tune.glyphs.maml": BOTH["bsmall"]}, "dropout.kl_weight, which has no value"),
+        ({"bsmall_variants.thin.changes": {"dropout": None}}, "without dropout it is MAML"),
+        ({"bsmall_variants.cut.changes": {"classes": 999}}, "asks for 999 classes"),
+        ({"bsmall.settings.glyphs": [{"sparsity": 5, "prune_at": 0.5}]}, "the dense baseline"),
+        ({"bsmall.sinusoid.sweep": [0.1]}, "both set the KL's weight"),
         ({"bsmall.classification.compiled": True}, "multiple of 8"),
     ],
 )
 def test_parameters_that_cannot_work_are_refused(tmp_path, changes, message):
     with pytest.raises(ShotlabError, match=message):
-        plan_of(new_project(tmp_path, copy.deepcopy(LAB) | changes))
+        check_episodes(plan_of(new_project(tmp_path, copy.deepcopy(LAB) | changes)))

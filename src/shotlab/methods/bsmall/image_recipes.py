@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shotlab.config import Changes
-from shotlab.core.draws import Draw
+from shotlab.core.draws import Counts, Draw
 from shotlab.core.recipe import Training
 from shotlab.core.step import Axes
 from shotlab.methods.bsmall.classification import Classification
@@ -49,6 +49,15 @@ class ImageRecipe(MetaRecipe):
 
     def posterior_file(self, name: str) -> Path:
         return self.model_file(f"posterior/{name}")
+
+    def check_episodes(self, counts: Counts) -> None:
+        super().check_episodes(counts)
+        for model in self.models():
+            if model.classes and model.classes > (there := len(counts["train"])):
+                raise self.lab.error(
+                    f"{self.section} asks for {model.classes} classes, and {self.dataset} has "
+                    f"{there} to train on."
+                )
 
     def draws(self) -> Iterator[Draw]:
         for model in self.models():
