@@ -353,8 +353,11 @@ bsmall_variants:
   few_bsmall:
     <<: *variant
     method: bsmall
-    changes: {<<: *few, dropout: {kl_weight: 0.00003, log_sigma: -5.0, log_sigma_lr: 0.01}}
-    tune: {<<: *short, space: {lr: *lr, dropout.kl_weight: {low: 0.000005, high: 0.0002, log: true}}}
+    changes: {<<: *few, dropout: {kl_weight: 0.00003, log_sigma: -5.0, log_sigma_lr: 0.003}}
+    tune:
+      <<: *short
+      space: {lr: *lr, dropout.kl_weight: {low: 0.000005, high: 0.0002, log: true},
+              dropout.log_sigma_lr: {low: 0.001, high: 0.01, log: true}}
   # Accuracy against sparsity. MAML is pruned half way, and retrained for the other half.
   maml_0: {<<: *variant, changes: &curve {steps: 1500, validate_every: 500, lr: 0.003, sparsity: 0}}
   maml_37: {<<: *variant, changes: {<<: *curve, sparsity: 37, prune_at: 0.5}}

@@ -79,7 +79,7 @@ class StudyParams(Params):
             if name in ("steps", "validate_every"):
                 yield f"{place}.space cannot name {name}: the study sets it for every trial."
             if written.get(name) is None:
-                yield f"{place}.space names {name}, which has no value here. Take it out, or set one."
+                yield f"{place}.space names {name}, which has no value here. Take it out."
             if not values.holds(written.get(name)):
                 yield (
                     f"{place}.space.{name} leaves out {written.get(name)}, the value as written, "

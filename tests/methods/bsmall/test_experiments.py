@@ -144,7 +144,7 @@ def test_unequal_tuning_and_a_model_that_has_not_overfitted_leave_a_claim_untest
         ({"bsmall_variants.thin.changes": {"dropout": None}}, "without dropout it is MAML"),
         ({"bsmall_variants.cut.changes": {"classes": 999}}, "asks for 999 classes"),
         ({"bsmall.settings.glyphs": [{"sparsity": 5, "prune_at": 0.5}]}, "the dense baseline"),
-        ({"bsmall.sinusoid.sweep": [0.1]}, "both set the KL's weight"),
+        ({"bsmall.sinusoid.sweep": [0.1]}, "both set kl_weight"),
         ({"bsmall.classification.compiled": True}, "multiple of 8"),
     ],
 )

@@ -59,7 +59,7 @@ def _of_studies(lab: Lab, params: BsmallParams) -> Iterator[str]:
             yield f"bsmall.tune has {entry}. Give {SINUSOID}, or a data set of bsmall.settings."
     tuned = params.tune.get(SINUSOID, {}).get("bsmall")
     if params.sinusoid.sweep and tuned and "dropout.kl_weight" in tuned.space:
-        yield f"bsmall.sinusoid.sweep and bsmall.tune.{SINUSOID} both set the KL's weight. Keep one."
+        yield f"bsmall.sinusoid.sweep and bsmall.tune.{SINUSOID} both set kl_weight. Keep one."
 
 
 def _of_variants(lab: Lab, params: BsmallParams) -> Iterator[str]:

@@ -38,5 +38,5 @@ def skip_if_unneeded(address: str) -> bool:
             write_text(path, SKIPPED)
         else:
             write_text(path, PLACEHOLDERS.get(path.suffix, "skipped\n"))
-    print("Skipped: no listed method needs it. `shotlab stages` takes it out of dvc.yaml.")
+    print("Skipped: no listed method needs it. `shotlab stages` drops a wholly unused stage.")
     return True
