@@ -33,11 +33,8 @@ class Part:
         self.paper, self.results, self.templates = paper, plan.results_of(paper), templates
         self.own = self.results.of(plan.by_paper[paper.name])
         self.findings = findings_of(paper.claims_in(plan.lab), self.results)
-        if (
-            paper.claims
-            and plan.lab.at("claims")
-            and not any(one.measured for one in self.findings)
-        ):
+        unmeasured = self.findings and not any(one.measured for one in self.findings)
+        if paper.steps and unmeasured and plan.lab.at("claims"):
             # The user has questions of their own, and takes at most a baseline from this paper.
             self.paper, self.findings = replace(paper, title="Baselines", report=""), []
         self.report: Any = self.paper.report and import_module(self.paper.report)
