@@ -14,6 +14,7 @@ from photos import class_folders, photo, shotlab
 from projects import ROOT, command, without_figures
 
 from shotlab.classifier import estimator
+from shotlab.pipeline.run import work  # noqa: F401  (Loaded under a mock, it would keep that.)
 
 PAPER, CLASSIFIER = (
     (ROOT / "docs" / f"tutorial-{name}.md").read_text(encoding="utf-8")

@@ -197,7 +197,7 @@ def test_a_model_file_cannot_name_code_outside_the_plug_ins():
         ),
         (
             {"plugins.heads.a": {"use": "plugins.a.B", "space": {"options.x": {"choices": [1]}}}},
-            "leaves out None",
+            "has no value here",
         ),
         (
             {"plugins.heads.a.use": "plugins.a.B", "evaluate.learners.a.flip": True},

@@ -82,7 +82,8 @@ def test_dvc_and_the_plan_have_the_same_stages_with_the_same_files(tmp_path):
     assert theirs.keys() == {step.address for step in steps}
     for step in steps:
         inputs, outputs = theirs[step.address]
-        assert set(map(str, step.inputs)) - {"artifacts/demo/also_score"} <= set(inputs)
+        unused = {path for path in step.inputs if "tune" in path.parts and step.branch == "bsmall"}
+        assert {*map(str, {*step.inputs} - unused)} - {"artifacts/demo/also_score"} <= set(inputs)
         assert set(map(str, [*step.product, *filter(None, [step.record])])) <= set(outputs)
 
 
@@ -111,7 +112,9 @@ def test_an_edit_makes_no_stage_stale_that_has_nothing_to_do_with_it():
         *("evaluate", "controller_tune", "controller_train", "positive_control"),
     }
     bsmall = {"bsmall", "bsmall_sinusoid", "bsmall_sensors", "evaluate_bsmall", "evaluate_sinusoid"}
+    bsmall |= {"bsmall_variant", "tune_variant"}
     assert depending_on("methods/bsmall/core/maml.py") - always == bsmall
+    assert depending_on("methods/bsmall/core/compiled/meta.hpp") - always == bsmall
     assert not depending_on("methods/metadapt/block/dag.py") & {*bsmall, "pretrain", "best_member"}
 
 

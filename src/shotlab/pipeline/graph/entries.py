@@ -24,7 +24,10 @@ def checked_file(profile: str) -> Path:
 
 
 class Entries:
-    """`prefix` leads from the project to the code. Of unneeded stages, only `kept` ones stay."""
+    """`prefix` leads from the project to the code. Of unneeded stages, only `kept` ones stay.
+
+    With none kept, those with an empty matrix are written too, so a first cell changes nothing.
+    """
 
     def __init__(self, plan: Plan, prefix: str, kept: Collection[str]) -> None:
         self.plan, self.prefix = plan, prefix
@@ -33,7 +36,7 @@ class Entries:
             stage: found
             for stage in stages()
             if (found := cells(stage, plan.lab)) is not None
-            if not found or stage.stage in {*needed, *kept}
+            if not (found or kept) or stage.stage in {*needed, *kept}
         }
         steps = (step for found in self.stages.values() for step in found)
         self.written = [path for step in steps for path in step.outputs["outs"]]
@@ -66,9 +69,14 @@ class Entries:
         owner = f"{stage.owner.__module__.removeprefix('shotlab.')}:{stage.owner.__name__}"
         flags = {"d": "", "s": "--seed ", "m": "--name "}
         words = [f"{flags[axis]}${{item.{axis}}}" for axis in stage.over]
+        present = {one.stage for one in self.stages}
+        gone = {
+            path for step in stage.needs() if step.stage not in present for path in step.product
+        }
         inputs = [
             path
             for place, path in enumerate(stage.inputs)
+            if not (path in gone and path.parts[0] == "artifacts")
             if all(map(self._is_there, self._each(path, [s.inputs[place] for s in found], Path)))
         ]
         # Every path through the graph starts at a stage that waits for the check.
