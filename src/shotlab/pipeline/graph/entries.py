@@ -26,17 +26,24 @@ def checked_file(profile: str) -> Path:
 class Entries:
     """`prefix` leads from the project to the code. Of unneeded stages, only `kept` ones stay.
 
-    With none kept, those with an empty matrix are written too, so a first cell changes nothing.
+    One with an empty matrix is written too, so that a first cell changes nothing. But emptying a
+    list, such as one of data sets, adds no stage to those that are kept.
     """
 
     def __init__(self, plan: Plan, prefix: str, kept: Collection[str]) -> None:
         self.plan, self.prefix = plan, prefix
         needed = {step.stage for step in plan.steps}
+        sections = ["own_data", *(name for paper in plan.papers for name in paper.empty)]
+
+        def optional(stage: Step) -> bool:
+            axes = (axis[2:-1] for axis in stage.over.values() if isinstance(axis, str))
+            return any(axis.partition(".")[0] in sections for axis in axes)
+
         self.stages = {
             stage: found
             for stage in stages()
             if (found := cells(stage, plan.lab)) is not None
-            if not (found or kept) or stage.stage in {*needed, *kept}
+            if stage.stage in {*needed, *kept} or not (found or (kept and not optional(stage)))
         }
         steps = (step for found in self.stages.values() for step in found)
         self.written = [path for step in steps for path in step.outputs["outs"]]
