@@ -80,21 +80,22 @@ def reason(finding: Finding) -> str:
 
 def checks(findings: list[Finding]) -> Table:
     """A check that has one value for all shots has one row."""
-    shots: dict[tuple[str, Checked], set[int]] = {}
+    shots: dict[tuple[str, int, Checked], set[int]] = {}
     for finding in findings:
         for one in finding.checks if finding.measured else ():
-            shots.setdefault((finding.setting.dataset, one), set()).add(finding.setting.shot)
+            shots.setdefault((*finding.setting[:2], one), set()).add(finding.setting.shot)
     return Table(
         {
             "Check": Code(one.check.name),
             "Data set": dataset,
+            "Ways": way or "",
             "Shots": ", ".join(map(str, sorted(some))),
             "What is measured": one.check.words,
             "Must exceed": f"{one.check.least:{one.check.form}}",
             "Measured": one.shown,
             "Result": "passed" if one.passed else Bold("failed"),
         }
-        for (dataset, one), some in shots.items()
+        for (dataset, way, one), some in shots.items()
     )
 
 
