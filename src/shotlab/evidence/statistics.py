@@ -46,6 +46,7 @@ class Estimate:
         return self.mean + self.ci95
 
 
+@np.errstate(invalid="ignore")  # A model that diverged has an infinite error.
 def estimate(*terms: np.ndarray) -> Estimate:
     """The sum of the terms' means. Each term is (seeds, episodes), with episodes of its own.
 

@@ -115,3 +115,11 @@ def test_the_ratio_of_errors_has_the_interval_of_a_bootstrap():
     again = 100 * (1 - ours[drawn].mean(1) / theirs[drawn].mean(1))
     assert found.mean == pytest.approx(100 * (1 - ours.mean() / theirs.mean()))
     assert found.ci95 == pytest.approx(1.96 * again.std(), rel=0.05)
+
+
+def test_a_task_that_diverges_is_counted_and_gives_no_verdict():
+    for seed in (0, 1, 2):
+        for method, first in (("maml", np.inf if seed else 1), ("bsmall", 1)):
+            store(method, seed, {("test", 0, 5, "mse_at_10"): [first, 0.5, 0.2]}, "sinusoid")
+    (found,) = (one for one in findings(PAPER) if one.measured)
+    assert (found.note, found.verdict) == ("maml diverged on 2 of 9 tasks", "not tested")

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
 from shotlab.core.lab import Lab
 from shotlab.evidence.claim import Check, Claim, Task
 from shotlab.evidence.results import Results, Setting
@@ -29,6 +31,14 @@ class LowerError(OfBsmall):
         errors = setting.of(f"mse_at_{STEPS[-1]}")
         return cast(SparseResults, results).reduction(errors, self.method, self.baseline)
 
+    def note(self, results: Results, setting: Setting) -> str:
+        errors, names = setting.of(f"mse_at_{STEPS[-1]}"), (self.method, self.baseline)
+        notes = [super().note(results, setting)]
+        for name, values in zip(names, results.paired(errors, "test", *names), strict=False):
+            if count := np.isinf(values).sum():
+                notes.append(f"{name} diverged on {count} of {values.size:,} tasks")
+        return "; ".join(filter(None, notes))
+
 
 class SparsityFalls(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
@@ -40,10 +50,9 @@ class SparsityFalls(OfBsmall):
 class SmallerGap(OfBsmall):
     def effect(self, results: Results, setting: Setting) -> Estimate | None:
         """The gap is training minus validation, which for a loss is negative."""
-        pair = (
-            [self.method, self.baseline] if self.metric == "loss" else [self.baseline, self.method]
-        )
-        return results.gap_difference(setting, *pair)
+        if self.metric == "loss":
+            return results.gap_difference(setting, self.method, self.baseline)
+        return results.gap_difference(setting.of("accuracy"), self.baseline, self.method)
 
 
 def claims_in(lab: Lab) -> Iterator[Claim]:
@@ -110,7 +119,8 @@ def _of_overfitting(ours: Entry, theirs: Entry, experiments: Experiments) -> Ite
     yield (claim := _of_variants(words, ours, theirs, overfits))
     if theirs == plain:
         words = "On little data, B-SMALL has a smaller gap in accuracy than MAML"
-        yield SmallerGap(**vars(replace(claim, name=f"{ours.name}_smaller_gap", words=words)))
+        name = f"{ours.name}_smaller_gap"
+        yield SmallerGap(**vars(replace(claim, name=name, words=words, metric="gap")))
 
 
 def _of_variants(words: str, ours: Entry, theirs: Entry, check: Check) -> Claim:
