@@ -36,7 +36,6 @@ def at_five_shots(table, row):
 def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     fc100 = partial(measured, "results.csv", dataset="fc100", way="5", metric="accuracy")
     gain = partial(measured, "claims.csv", dataset="fc100", claim="metadapt_vs_resnet12")
-    waves = partial(measured, "results.csv", dataset="sinusoid", shot="10", metric="mse_at_10")
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
     report = text(ROOT / "reports/laptop/README.md")
@@ -45,10 +44,8 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
         ACCURACY["fc100"]["metadapt"],
         *(gain(shot=shot) for shot in "15"),
         re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
-        waves(method="bsmall", metric="sparsity")[:1],
-        *(waves(method=name) for name in ("bsmall", "maml", "maml_pruned")),
-        cifar(method="bsmall", metric="sparsity")[:1],
         *(cifar(method=name, metric="accuracy") for name in ("bsmall", "maml")),
+        measured("claims.csv", claim="few_bsmall_vs_few_maml"),
         photos("Mean")[:2],
         *(photos(name)[:1] for name in ("`tiles`", "`steel`")),
         photos("Mean")[2:],
