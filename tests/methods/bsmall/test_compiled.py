@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 from statistics import NormalDist
 
 import pytest
@@ -14,7 +15,6 @@ from shotlab.evaluation.learner import Support
 from shotlab.methods.bsmall.classification import Classification
 from shotlab.methods.bsmall.core.compiled import learner as compiled
 from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner
-from shotlab.methods.bsmall.core.compiled.library import library
 from shotlab.methods.bsmall.core.job import MetaJob
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.networks import build
@@ -27,6 +27,7 @@ from shotlab.methods.bsmall.core.variational import (
     replace_layers,
 )
 from shotlab.methods.bsmall.learners import AdaptedLearner, CompiledAdaptedLearner
+from shotlab.native.library import library
 from shotlab.training.device import Hardware
 
 WIDTH, WAY = 16, 3
@@ -181,4 +182,4 @@ def test_each_task_and_each_pass_gets_standard_normal_noise_of_its_own():
 def test_without_a_compiler_the_error_says_what_to_do(monkeypatch, compiler):
     monkeypatch.setenv("CXX", compiler)
     with pytest.raises(ShotlabError, match=f"(?s){compiler}.*compiled to false"):
-        library("conv4", 48)
+        library(Path(compiled.__file__).with_name("conv4.cpp"), 48)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from shotlab.backbones.resnet12 import ConvNorm, centred
+from shotlab.methods.best.member.compiled.layer import compiled_layer
 
 
 class Stage(nn.Module):
@@ -14,12 +15,18 @@ class Stage(nn.Module):
         self.widen = ConvNorm(inputs, outputs, 3, activate=True)
         self.refine = ConvNorm(outputs, outputs, 3, activate=True)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, compiled: bool) -> Tensor:
+        if compiled:
+            return compiled_layer(self.refine, compiled_layer(self.widen, x), shortcut=True)
         x = self.widen(x)
         return x + self.refine(x)
 
 
 class Backbone(nn.Module):
+    """Whoever runs it on a CPU may set `compiled`, which is not stored and needs a compiler."""
+
+    compiled = False
+
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.first = ConvNorm(3, widths[0], 3, activate=True)
@@ -31,7 +38,10 @@ class Backbone(nn.Module):
 
         Returns each stage's maps, at a half, a quarter and an eighth of the images' side.
         """
-        maps = [self.first.finish(self.pool(self.first.conv(centred(images))), None)]
+        if self.compiled:
+            maps = [compiled_layer(self.first, centred(images), pooled=True)]
+        else:
+            maps = [self.first.finish(self.pool(self.first.conv(centred(images))), None)]
         for number, stage in enumerate(self.stages):
-            maps.append(stage(self.pool(maps[-1]) if number else maps[-1]))
+            maps.append(stage(self.pool(maps[-1]) if number else maps[-1], self.compiled))
         return maps[1:]

@@ -42,8 +42,9 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     gram = matrix @ matrix.T
     (a, b, c), eye = COEFFICIENTS, torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
-    product = eye
-    for _ in range(ITERATIONS):
+    product = factor = a * eye + b * gram + c * gram @ gram
+    for _ in range(ITERATIONS - 1):
+        gram = factor @ gram @ factor
         factor = a * eye + b * gram + c * gram @ gram
-        product, gram = factor @ product, factor @ gram @ factor
+        product = factor @ product
     return product @ matrix

@@ -2,19 +2,19 @@
 
 import ctypes
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from shotlab.methods.bsmall.core.compiled.library import library
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.params import MetaParams
 from shotlab.methods.bsmall.core.variational import Prunable, Variational
+from shotlab.native.library import library, shared_out
 from shotlab.training.device import Hardware
 
 STARTS = 1 << 20
@@ -43,11 +43,6 @@ def normals(count: int, tasks: int, passes: int) -> tuple[Tensor, Tensor]:
 @cache
 def _table(size: int) -> Tensor:
     return torch.randn(size, generator=torch.Generator().manual_seed(0))
-
-
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)
 
 
 @dataclass(frozen=True)
@@ -113,11 +108,9 @@ class CompiledLearner(MetaLearner):
             *(self.inner_steps, order, self.inner_lr, kl_weight),
             *(NormalDist().inv_cdf(dropout) if dropout else 0, 1 / (1 - dropout)),
         )
-        run = library("conv4" if self._layers[0].weight.ndim == 4 else "mlp", width).run
-        threads = min(count, torch.get_num_threads())
-        ends = [count * thread // threads for thread in range(threads + 1)]
-        each: Any = _pool(threads).map if threads > 1 else map
-        if any([*each(run, [ctypes.byref(call)] * threads, ends, ends[1:])]):
+        source = "conv4.cpp" if self._layers[0].weight.ndim == 4 else "mlp.cpp"
+        run = library(Path(__file__).with_name(source), width).run
+        if any(shared_out(count, partial(run, ctypes.byref(call)))):
             raise MemoryError
         return results
 

@@ -1,0 +1,1 @@
+"""A member's layers, in C++ for the CPU."""

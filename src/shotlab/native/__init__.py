@@ -1,0 +1,1 @@
+"""What the methods' C++ shares: its compiling, and the parts of a fast convolution."""

@@ -1,0 +1,88 @@
+// The parts of a 3×3 convolution by Winograd's method: matrix products, and transforms of tiles.
+#pragma once
+#include "vectors.hpp"
+
+constexpr int PANEL = 2 * LANES, POINTS = 36;
+
+// c = a · b or, with `add`, c += a · b. `a(row, k)` is one number, and the rows of b and c are
+// PANEL long. ROWS by two vectors of sums stay in registers.
+template <int ROWS = 6, class A>
+INLINE void multiply_panel(int rows, int depth, A a, const float* b, long b_step, float* c,
+                           long c_step, bool add, int row = 0) {
+  for (; row + ROWS <= rows; row += ROWS) {
+    Vec sums[2 * ROWS];
+    auto at = [&](int i) { return c + (row + i / 2) * c_step + i % 2 * LANES; };
+    UNROLL for (int i = 0; i < 2 * ROWS; i++) sums[i] = add ? load(at(i)) : Vec{};
+    for (int k = 0; k < depth; k++)
+      UNROLL for (int i = 0; i < 2 * ROWS; i++)
+        sums[i] += a(row + i / 2, k) * load(b + k * b_step + i % 2 * LANES);
+    UNROLL for (int i = 0; i < 2 * ROWS; i++) store(at(i), sums[i]);
+  }
+  if constexpr (ROWS > 1) multiply_panel<ROWS - 1>(rows, depth, a, b, b_step, c, c_step, add, row);
+}
+
+// The matrices Bᵀ, G and Aᵀ of Winograd's F(4×4, 3×3), from Lavin and Gray (2016).
+constexpr float OF_INPUT[6][6] = {{4, 0, -5, 0, 1, 0},  {0, -4, -4, 1, 1, 0}, {0, 4, -4, -1, 1, 0},
+                                  {0, -2, -1, 2, 1, 0}, {0, 2, -1, -2, 1, 0}, {0, 4, 0, -5, 0, 1}};
+constexpr float OF_KERNEL[6][3] = {{1 / 4., 0, 0},
+                                   {-1 / 6., -1 / 6., -1 / 6.},
+                                   {-1 / 6., 1 / 6., -1 / 6.},
+                                   {1 / 24., 1 / 12., 1 / 6.},
+                                   {1 / 24., -1 / 12., 1 / 6.},
+                                   {0, 0, 1}};
+constexpr float TO_OUTPUT[4][6] = {
+    {1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
+
+// M · X · Mᵀ, or Mᵀ · X · M if BACK. `get(cell)` reads X, and `put(cell, vector)` takes the result.
+template <auto& M, bool BACK = false, class Get, class Put>
+INLINE void transform_vectors(Get get, Put put) {
+  constexpr int SIDES[] = {std::size(M), std::size(M[0])}, OUT = SIDES[BACK], IN = SIDES[!BACK];
+  auto mixed = [](int i, const Vec(&x)[IN]) __attribute__((always_inline)) {
+    Vec sum = -Vec{};
+    UNROLL for (int j = 0; j < IN; j++)
+      if (float factor = BACK ? M[j][i] : M[i][j]) sum += factor * x[j];
+    return sum;
+  };
+  Vec half[OUT][IN], column[IN];
+  UNROLL for (int j = 0; j < IN; j++) {
+    UNROLL for (int i = 0; i < IN; i++) column[i] = get(i * IN + j);
+    UNROLL for (int i = 0; i < OUT; i++) half[i][j] = mixed(i, column);
+  }
+  UNROLL for (int i = 0; i < OUT * OUT; i++) put(i, mixed(i % OUT, half[i / OUT]));
+}
+
+// The same, where `from` and `to` give the address of a cell's `count` numbers.
+template <auto& M, bool BACK = false, class From, class To>
+INLINE void transform(int count, From from, To to) {
+  for (int lane = 0; lane < count; lane += LANES)
+    transform_vectors<M, BACK>([&](int i) { return load(from(i) + lane); },
+                               [&](int i, Vec x) { store(to(i) + lane, x); });
+}
+
+// The addresses of cells that lie `step` apart.
+struct Every {
+  Every(float* start, long step) : start(start), step(step) {}
+  INLINE float* operator()(int i) const { return start + i * step; }
+  float* start;
+  long step;
+};
+
+// Maps of (images, side, side, channels), cut into tiles of CELLS by CELLS pixels.
+template <int CELLS = 4>
+struct Tiles {
+  float* maps;
+  int side, channels, across;
+
+  // The addresses of the N×N pixels that are centred on a tile.
+  template <int N>
+  INLINE void find(int tile, float* outside, float** cells) const {
+    long image = tile / (across * across);
+    int top = tile / across % across * CELLS - (N - CELLS) / 2;
+    int left = tile % across * CELLS - (N - CELLS) / 2;
+    UNROLL for (int i = 0; i < N * N; i++) {
+      int y = top + i / N, x = left + i % N;
+      bool inside = 0 <= y && y < side && 0 <= x && x < side;
+      cells[i] = inside ? maps + ((image * side + y) * side + x) * channels : outside;
+    }
+  }
+};
