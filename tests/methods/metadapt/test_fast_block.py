@@ -1,4 +1,4 @@
-"""The block, whose mixing weights go into its batch norms, against one operation at a time."""
+"""The block, with its shared work and merged kernels, against one operation at a time."""
 
 import copy
 
@@ -7,8 +7,17 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from shotlab.methods.metadapt.block import small_maps
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
+from shotlab.methods.metadapt.block.frozen import frozen
 from shotlab.methods.metadapt.block.params import EDGES, BlockParams
+from shotlab.methods.metadapt.block.small_maps import LEAST_IMAGES, SmallMaps
+from shotlab.training.seeding import seeded
+
+
+@pytest.fixture(autouse=True)
+def narrow_blocks_take_the_fast_path(monkeypatch):
+    monkeypatch.setattr(small_maps, "LEAST_CHANNELS", 4)
 
 
 def plain(block, x, weights):
@@ -32,14 +41,31 @@ def block_of(**changes):
 
 
 def inputs(episodes, block, side=4):
-    x = torch.randn(2, 3, 4, side, side).double()
+    x = torch.randn(2, LEAST_IMAGES // 2, 4, side, side).double()
     return x, torch.randn(episodes, 6, len(block.names)).double().softmax(2).requires_grad_()
 
 
-@pytest.mark.parametrize("episodes", [1, 2])
-def test_training_has_the_plain_outputs_gradients_and_statistics(episodes):
+@pytest.mark.parametrize("size", [1, 3, 5])
+def test_a_convolution_of_small_maps_is_exact_and_keeps_five_digits_in_float32(size):
+    conv = nn.Conv2d(8, 6, size, padding=size // 2, bias=False).double()
+    x = torch.randn(LEAST_IMAGES, 8, 4, 4).double()
+    expected = conv(x)
+    torch.testing.assert_close(SmallMaps(x).through(conv), expected, rtol=0, atol=1e-12)
+    assert (SmallMaps(x.float()).through(conv.float()) - expected).norm() < 1e-5 * expected.norm()
+
+
+def test_bfloat16_and_other_sizes_take_the_plain_convolution():
+    x = torch.randn(LEAST_IMAGES, 8, 4, 4)
+    assert [SmallMaps.suit(one) for one in (x, x.bfloat16(), x[..., :3])] == [True, False, False]
+    assert not SmallMaps.suit(x[:, :3])
+    with torch.autocast("cpu", torch.bfloat16):
+        assert not SmallMaps.suit(x)
+
+
+@pytest.mark.parametrize(("episodes", "side"), [(1, 4), (2, 4), (1, 2)])
+def test_training_has_the_plain_outputs_gradients_and_statistics(episodes, side):
     block = block_of()
-    (x, weights), found = inputs(episodes, block), []
+    (x, weights), found = inputs(episodes, block, side), []
     for one, forward in ((copy.deepcopy(block), AdaptiveBlock.forward), (block, plain)):
         output = forward(one, x, weights)
         gradients = torch.autograd.grad(output.square().sum(), [weights, *one.edges.parameters()])
@@ -59,6 +85,28 @@ def test_a_trained_block_has_the_plain_outputs_and_gradient_in_alpha(episodes, c
     torch.testing.assert_close(
         *(torch.autograd.grad(one.square().sum(), weights) for one in outputs)
     )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"operations": ["conv1", "conv3", "noise", "conv5+"]}, {"operations": ["skip", "conv1"]}],
+)
+@torch.no_grad()
+def test_a_frozen_block_has_the_plain_outputs_as_alpha_changes(changes):
+    block = block_of(**changes).eval()
+    fast, (x, weights) = frozen(block), inputs(2, block)
+    for some in (weights[:1], weights[:1], weights[1:], weights):
+        with seeded(0):
+            expected = plain(block, x, some)
+        with seeded(0):
+            torch.testing.assert_close(fast(x, some), expected)
+
+
+def test_a_frozen_block_has_the_plain_gradient_in_alpha():
+    block = block_of().eval().requires_grad_(False)
+    x, weights = inputs(1, block)
+    outputs = frozen(block)(x, weights), plain(block, x, weights)
+    torch.testing.assert_close(*(torch.autograd.grad(one.sum(), weights) for one in outputs))
 
 
 @torch.no_grad()

@@ -14,6 +14,7 @@ from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.baselines.pixels import Pixels
+from shotlab.methods.metadapt.block import small_maps
 from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
 from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
@@ -101,6 +102,17 @@ def test_an_episode_is_scored_the_same_alone_and_in_a_batch(network, method):
     learner = learner_of(network, method)
     alone = torch.cat([logits_of(learner, [number]) for number in range(2)])
     torch.testing.assert_close(logits_of(learner, [0, 1]), alone, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["flip", "metadapt"])
+def test_merged_kernels_give_the_plain_logits(network, method, monkeypatch):
+    plain = torch.cat([logits_of(learner_of(network, method), [number]) for number in range(2)])
+    monkeypatch.setattr(small_maps, "LEAST_CHANNELS", 1)
+    learner = learner_of(network, method)
+    merged = torch.cat([logits_of(learner, [number]) for number in range(2)])
+    assert learner.batch == 1
+    assert all(edge.last_merged for edge in learner.frozen.edges)
+    torch.testing.assert_close(merged, plain, rtol=1e-3, atol=1e-3)
 
 
 def test_fine_tuning_leaks_nothing_between_episodes(network):

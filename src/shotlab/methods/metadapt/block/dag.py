@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shotlab.backbones.resnet12 import activate_and_pool
-from shotlab.methods.metadapt.block.edge import Edge
+from shotlab.methods.metadapt.block.edge import Edge, Node
 from shotlab.methods.metadapt.block.params import EDGES, NODES, BlockParams
 
 # (number of an edge, its input) to that edge's (episodes or 1, operations) mixing weights
@@ -61,12 +61,14 @@ class AdaptiveBlock(nn.Module):
 
     def through_graph(self, x: Tensor, mixer: Mixer) -> tuple[Tensor, Tensor]:
         """Sum the edges into each node (Eq. 2). Returns the output and the weights used."""
-        nodes, used = {0: x}, []
+        nodes, sources, used = {0: x}, {}, []
         for number, ((source, target), edge) in enumerate(zip(EDGES, self.edges, strict=True)):
             weights = mixer(number, nodes[source])
             # On a GPU, finding the unused operations would wait for the host.
             sparse = self.gumbel and x.is_cpu and not (self.training or weights.requires_grad)
-            output = edge(nodes[source], weights, sparse=sparse)
+            if source not in sources:
+                sources[source] = Node(nodes[source])
+            output = edge(nodes[source], weights, sparse=sparse, node=sources[source])
             nodes[target] = nodes[target] + output if target in nodes else output
             used.append(weights)
         last = self.drop(activate_and_pool(nodes[NODES - 1].flatten(0, 1)))

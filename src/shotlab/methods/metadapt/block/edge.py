@@ -4,7 +4,32 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from shotlab.methods.metadapt.block.operations import operation
+from shotlab.backbones.resnet12 import ConvNorm
+from shotlab.methods.metadapt.block.operations import PoolNorm, operation
+from shotlab.methods.metadapt.block.small_maps import SmallMaps
+
+
+class Node:
+    """(episodes, images, channels, height, width) maps, and the work that their edges share."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.images = x.flatten(0, 1)
+        self.small = SmallMaps(self.images) if SmallMaps.suit(self.images) else None
+        self.pools: dict[type, Tensor] = {}
+
+    def pooled(self, layer: PoolNorm) -> Tensor:
+        pool = layer[0]
+        if type(pool) not in self.pools:
+            self.pools[type(pool)] = pool(self.images)
+        return self.pools[type(pool)]
+
+    def through(self, layer: nn.Module, gain: Tensor | None) -> Tensor:
+        """`layer(images, gain)`."""
+        if isinstance(layer, PoolNorm):
+            return layer.finish(self.pooled(layer), gain)
+        if isinstance(layer, ConvNorm) and self.small:
+            return layer.finish(self.small.through(layer.conv), gain)
+        return layer(self.images, gain)
 
 
 class Edge(nn.Module):
@@ -15,19 +40,21 @@ class Edge(nn.Module):
             {name: operation(name, inputs, outputs) for name in names if name != "zero"}
         )
 
-    def forward(self, x: Tensor, weights: Tensor, *, sparse: bool = False) -> Tensor:
+    def forward(
+        self, x: Tensor, weights: Tensor, *, sparse: bool = False, node: Node | None = None
+    ) -> Tensor:
         """Mix the edge's operations (Eq. 1).
 
         x: (episodes, images, channels, height, width). weights: (episodes or 1, operations).
-        With `sparse`, operations that no episode uses are not computed.
+        With `sparse`, operations that no episode uses are not computed. `node` is that of `x`.
         """
-        mixed, images = x.new_zeros(()), x.flatten(0, 1)
+        mixed, node = x.new_zeros(()), node or Node(x)
         for name, share in zip(self.names, weights.T, strict=True):
             if name == "zero" or (sparse and not share.any()):
                 continue
             # A share that all episodes have goes into the batch norm, which saves a pass.
             gain = share if len(weights) == 1 else None
-            output = self.operations[name](images, gain).unflatten(0, x.shape[:2])
+            output = node.through(self.operations[name], gain).unflatten(0, x.shape[:2])
             if gain is None:
                 mixed = mixed.addcmul(share.to(output.dtype).view(-1, 1, 1, 1, 1), output)
             else:

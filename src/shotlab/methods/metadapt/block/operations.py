@@ -27,9 +27,13 @@ class MeanPool(nn.Module):
 
 class PoolNorm(nn.Sequential):
     def forward(self, x: Tensor, gain: Tensor | None = None) -> Tensor:
-        pool, norm, widen = self
+        return self.finish(self[0](x), gain)
+
+    def finish(self, x: Tensor, gain: Tensor | None) -> Tensor:
+        """What follows the pooling."""
+        _, norm, widen = self
         assert isinstance(norm, nn.BatchNorm2d)
-        return widen(normalised(norm, pool(x), gain))
+        return widen(normalised(norm, x, gain))
 
 
 class Noise(nn.Module):

@@ -6,6 +6,7 @@ from torch import Tensor
 from shotlab.evaluation.learner import Learner, Support
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
+from shotlab.methods.metadapt.block.frozen import frozen, merges_kernels, replaced
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.fitting import episode_loss, finetuned, oracle_weights
 from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
@@ -22,11 +23,13 @@ class AdaptiveLearner(Learner):
     ) -> None:
         assert isinstance(network.block, AdaptiveBlock)
         self.network, self.stem, self.block = network.eval(), network.stem, network.block
-        self.block.requires_grad_(False)
+        self.frozen = frozen(self.block.requires_grad_(False))
         self.parameters = network.size
         self.params, self.finetune, self.oracle = params, finetune, oracle
         self.extra_images = oracle.extra_images if params.alpha == "oracle" else 0
-        self.mirrors, self.batch = params.flip or params.finetune, 1 if params.finetune else 2
+        self.mirrors = params.flip or params.finetune
+        singly = params.finetune or (params.needs_controllers and merges_kernels(self.block))
+        self.batch = 1 if singly else 2
 
     def fit(self, support: Support) -> Scorer:
         episodes = len(support.labels)
@@ -36,11 +39,11 @@ class AdaptiveLearner(Learner):
                 [score(one) for score, one in zip(scorers, query.split(1), strict=True)]
             )
 
-        block, (features, weights) = self.block, self.adapted(support)
+        block, (features, weights) = self.frozen, self.adapted(support)
         if self.params.finetune:
             assert support.mirrored is not None
             head, features = self.network.head, None
-            block = finetuned(block, head, support, support.mirrored, weights, self.finetune)
+            block = finetuned(self.block, head, support, support.mirrored, weights, self.finetune)
         return self._scorer(block, support, weights, features)
 
     def _scorer(
@@ -71,11 +74,12 @@ class AdaptiveLearner(Learner):
         if self.params.alpha == "fixed":
             return None, self.block.mixing_weights(self.block.alpha.detach()[None])
         if self.params.alpha == "oracle":
-            return None, oracle_weights(self.block, self.network.head, support, self.oracle)
+            return None, oracle_weights(self.frozen, self.network.head, support, self.oracle)
         task = support.other if self.params.alpha == "shuffled" else support
         assert task is not None
         assert isinstance(self.network, ControlledNetwork)
-        features, weights = self.network.adapt(task.features, task.labels, task.way)
+        network = replaced(self.network, "block", self.frozen)
+        features, weights = network.adapt(task.features, task.labels, task.way)
         return features if task is support else None, weights.detach()
 
     @torch.no_grad()
