@@ -8,6 +8,9 @@ vars:
     positive_controls: {}
     best: {}
     best_members: {}
+    best_single: {}
+    best_trainval: []
+    best_fresh: []
     plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
     bsmall_variants: {}
 stages:
@@ -47,17 +50,7 @@ stages:
       - src/shotlab/evaluation
       - src/shotlab/evidence
       - src/shotlab/hashing.py
-      - src/shotlab/heads/__init__.py
-      - src/shotlab/heads/active_set.py
-      - src/shotlab/heads/catalogue/__init__.py
-      - src/shotlab/heads/catalogue/common
-      - src/shotlab/heads/catalogue/finetune.py
-      - src/shotlab/heads/head.py
-      - src/shotlab/heads/interior_point.py
-      - src/shotlab/heads/kernel_mix.py
-      - src/shotlab/heads/prototypes.py
-      - src/shotlab/heads/shapes.py
-      - src/shotlab/heads/svm.py
+      - src/shotlab/heads
       - src/shotlab/launch.py
       - src/shotlab/markup.py
       - src/shotlab/memory.py
@@ -65,12 +58,16 @@ stages:
       - src/shotlab/methods/also_score.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/fresh.py
       - src/shotlab/methods/best/member
       - src/shotlab/methods/best/network.py
       - src/shotlab/methods/best/paper.py
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/single
+      - src/shotlab/methods/best/trainval.py
+      - src/shotlab/methods/best/transductive.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/checks.py
@@ -128,6 +125,7 @@ stages:
       - src/shotlab/methods/protonet.py
       - src/shotlab/methods/stored.py
       - src/shotlab/methods/table.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/config
       - src/shotlab/pipeline/graph
@@ -185,6 +183,11 @@ stages:
         - src/shotlab/hashing.py
         - src/shotlab/heads/__init__.py
         - src/shotlab/heads/active_set.py
+        - src/shotlab/heads/catalogue/__init__.py
+        - src/shotlab/heads/catalogue/common/__init__.py
+        - src/shotlab/heads/catalogue/common/base.py
+        - src/shotlab/heads/catalogue/common/geometry.py
+        - src/shotlab/heads/catalogue/ridge.py
         - src/shotlab/heads/head.py
         - src/shotlab/heads/interior_point.py
         - src/shotlab/heads/kernel_mix.py
@@ -199,6 +202,7 @@ stages:
         - src/shotlab/methods/best/__init__.py
         - src/shotlab/methods/best/member/__init__.py
         - src/shotlab/methods/best/member/backbone.py
+        - src/shotlab/methods/best/member/compiled
         - src/shotlab/methods/best/member/network.py
         - src/shotlab/methods/best/member/params.py
         - src/shotlab/methods/best/network.py
@@ -234,6 +238,7 @@ stages:
         - src/shotlab/methods/plugins/networks.py
         - src/shotlab/methods/plugins/params.py
         - src/shotlab/methods/stored.py
+        - src/shotlab/native
         - src/shotlab/pipeline/__init__.py
         - src/shotlab/pipeline/own_data
         - src/shotlab/pipeline/run/__init__.py
@@ -814,6 +819,7 @@ stages:
       - src/shotlab/methods/baselines/network.py
       - src/shotlab/methods/best/__init__.py
       - src/shotlab/methods/best/member
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -851,6 +857,11 @@ stages:
       - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
       - src/shotlab/heads/head.py
       - src/shotlab/heads/interior_point.py
       - src/shotlab/heads/prototypes.py
@@ -868,6 +879,7 @@ stages:
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/views.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -889,9 +901,72 @@ stages:
 
   evaluate_best:
     matrix: {p: ['${profile}'], d: '${best}', s: '${seeds}'}
-    cmd: python src/shotlab/launch.py stages/evaluate.py ${item.d} --seed ${item.s} --step methods.best.recipe:BestScoring
+    cmd: python src/shotlab/launch.py stages/evaluate.py ${item.d} --seed ${item.s} --step methods.best.transductive:ScoringWithHead
     deps:
       - stages/evaluate.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/datasets
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/evidence
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/transductive.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/methods/catalogue/__init__.py
+      - src/shotlab/methods/heads.py
+      - src/shotlab/methods/listing.py
+      - src/shotlab/methods/paper.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/sources
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/data/test.safetensors
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/model.safetensors
+    params: [hardware, evaluate]
+    outs:
+      - results/${item.p}/best/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/best/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best/${item.d}/evaluate-${item.s}/metrics.json
+
+  best_single:
+    matrix: {p: ['${profile}'], d: '${best_single}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --step methods.best.single.recipe:SingleRecipe
+    deps:
+      - stages/train.py
       - src/shotlab/__init__.py
       - src/shotlab/backbones/__init__.py
       - src/shotlab/backbones/dropblock.py
@@ -906,6 +981,11 @@ stages:
       - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
       - src/shotlab/heads/head.py
       - src/shotlab/heads/interior_point.py
       - src/shotlab/heads/prototypes.py
@@ -922,7 +1002,71 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/single
       - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/model.safetensors
+    params: [hardware, validation, 'best_single.${item.d}']
+    outs:
+      - artifacts/${item.p}/best_single/${item.d}/seed-${item.s}/student/model.safetensors
+      - results/${item.p}/best_single/${item.d}/seed-${item.s}/student.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_single/${item.d}/seed-${item.s}/student/metrics.json
+    plots:
+      - artifacts/${item.p}/best_single/${item.d}/seed-${item.s}/student/curves.csv: {x: step, y: val_accuracy}
+
+  evaluate_best_single:
+    matrix: {p: ['${profile}'], d: '${best_single}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/evaluate.py ${item.d} --seed ${item.s} --step methods.best.single.recipe:SingleScoring
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/single
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -933,13 +1077,442 @@ stages:
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
       - artifacts/${item.p}/${item.d}/data/test.safetensors
-      - artifacts/${item.p}/best/${item.d}/seed-${item.s}/readout/model.safetensors
+      - artifacts/${item.p}/best_single/${item.d}/seed-${item.s}/student/model.safetensors
     params: [hardware, evaluate]
     outs:
-      - results/${item.p}/best/${item.d}/seed-${item.s}/scores: {cache: false}
-      - results/${item.p}/best/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+      - results/${item.p}/best_single/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/best_single/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
     metrics:
-      - artifacts/${item.p}/best/${item.d}/evaluate-${item.s}/metrics.json
+      - artifacts/${item.p}/best_single/${item.d}/evaluate-${item.s}/metrics.json
+
+  best_trainval_member:
+    matrix: {p: ['${profile}'], d: '${best_trainval}', s: '${seeds}', m: '${best_members}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --name ${item.m} --step methods.best.trainval:TrainvalMember
+    deps:
+      - stages/train.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/trainval.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+    params: [hardware, validation, 'best_members.${item.m}']
+    outs:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/members/${item.m}/model.safetensors
+      - results/${item.p}/best_trainval/${item.d}/seed-${item.s}/members/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/members/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/members/${item.m}/curves.csv: {x: step, y: val_accuracy}
+
+  best_trainval:
+    matrix: {p: ['${profile}'], d: '${best_trainval}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --step methods.best.trainval:TrainvalReadout
+    deps:
+      - stages/train.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/trainval.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/members
+    params: [hardware, validation, 'best.${item.d}']
+    outs:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/readout/model.safetensors
+      - results/${item.p}/best_trainval/${item.d}/seed-${item.s}/readout.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/readout/metrics.json
+    plots:
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/readout/curves.csv: {x: step, y: val_accuracy}
+
+  evaluate_best_trainval:
+    matrix: {p: ['${profile}'], d: '${best_trainval}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/evaluate.py ${item.d} --seed ${item.s} --step methods.best.trainval:TrainvalScoring
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/trainval.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/${item.d}/data/test.safetensors
+      - artifacts/${item.p}/best_trainval/${item.d}/seed-${item.s}/readout/model.safetensors
+    params: [hardware, evaluate]
+    outs:
+      - results/${item.p}/best_trainval/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/best_trainval/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_trainval/${item.d}/evaluate-${item.s}/metrics.json
+
+  best_fresh_download:
+    matrix: {p: ['${profile}'], d: '${best_fresh}'}
+    cmd: python src/shotlab/launch.py stages/download.py ${item.d} --step methods.best.fresh:FreshDownload
+    deps:
+      - stages/download.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/datasets
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/fresh.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/sources
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - imported
+      - artifacts/${item.p}/checked.txt
+    params: ['data.${item.d}.size']
+    outs:
+      - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/test.safetensors
+      - results/${item.p}/best_fresh/${item.d}/download.json: {cache: false}
+
+  best_fresh_member:
+    matrix: {p: ['${profile}'], d: '${best_fresh}', s: '${seeds}', m: '${best_members}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --name ${item.m} --step methods.best.fresh:FreshMember
+    deps:
+      - stages/train.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/fresh.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
+    params: [hardware, validation, 'best_members.${item.m}']
+    outs:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/members/${item.m}/model.safetensors
+      - results/${item.p}/best_fresh/${item.d}/seed-${item.s}/members/${item.m}.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/members/${item.m}/metrics.json
+    plots:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/members/${item.m}/curves.csv: {x: step, y: val_accuracy}
+
+  best_fresh:
+    matrix: {p: ['${profile}'], d: '${best_fresh}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/train.py ${item.d} --seed ${item.s} --step methods.best.fresh:FreshReadout
+    deps:
+      - stages/train.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/fresh.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/members
+    params: [hardware, validation, 'best.${datasets[0]}']
+    outs:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/readout/model.safetensors
+      - results/${item.p}/best_fresh/${item.d}/seed-${item.s}/readout.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/readout/metrics.json
+    plots:
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/readout/curves.csv: {x: step, y: val_accuracy}
+
+  evaluate_best_fresh:
+    matrix: {p: ['${profile}'], d: '${best_fresh}', s: '${seeds}'}
+    cmd: python src/shotlab/launch.py stages/evaluate.py ${item.d} --seed ${item.s} --step methods.best.fresh:FreshScoring
+    deps:
+      - stages/evaluate.py
+      - src/shotlab/__init__.py
+      - src/shotlab/backbones/__init__.py
+      - src/shotlab/backbones/dropblock.py
+      - src/shotlab/backbones/params.py
+      - src/shotlab/backbones/pretrained
+      - src/shotlab/backbones/resnet12.py
+      - src/shotlab/config.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/errors.py
+      - src/shotlab/evaluation
+      - src/shotlab/hashing.py
+      - src/shotlab/heads/__init__.py
+      - src/shotlab/heads/active_set.py
+      - src/shotlab/heads/catalogue/__init__.py
+      - src/shotlab/heads/catalogue/common/__init__.py
+      - src/shotlab/heads/catalogue/common/base.py
+      - src/shotlab/heads/catalogue/common/geometry.py
+      - src/shotlab/heads/catalogue/ridge.py
+      - src/shotlab/heads/head.py
+      - src/shotlab/heads/interior_point.py
+      - src/shotlab/heads/prototypes.py
+      - src/shotlab/heads/shapes.py
+      - src/shotlab/heads/svm.py
+      - src/shotlab/launch.py
+      - src/shotlab/memory.py
+      - src/shotlab/methods/__init__.py
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
+      - src/shotlab/methods/best/__init__.py
+      - src/shotlab/methods/best/fresh.py
+      - src/shotlab/methods/best/member
+      - src/shotlab/methods/best/network.py
+      - src/shotlab/methods/best/params.py
+      - src/shotlab/methods/best/readout.py
+      - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/views.py
+      - src/shotlab/native
+      - src/shotlab/pipeline/__init__.py
+      - src/shotlab/pipeline/run
+      - src/shotlab/pipeline/tracking
+      - src/shotlab/pretraining
+      - src/shotlab/progress.py
+      - src/shotlab/storage.py
+      - src/shotlab/training
+      - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/data/test.safetensors
+      - artifacts/${item.p}/best_fresh/${item.d}/seed-${item.s}/readout/model.safetensors
+    params: [hardware, evaluate]
+    outs:
+      - results/${item.p}/best_fresh/${item.d}/seed-${item.s}/scores: {cache: false}
+      - results/${item.p}/best_fresh/${item.d}/seed-${item.s}/evaluate.json: {cache: false}
+    metrics:
+      - artifacts/${item.p}/best_fresh/${item.d}/evaluate-${item.s}/metrics.json
 
   backbone_code:
     matrix: {p: ['${profile}'], d: ['${datasets[0]}'], m: '${plugins.backbones}'}
@@ -1522,6 +2095,7 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1577,6 +2151,7 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1632,6 +2207,7 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1684,6 +2260,7 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1740,6 +2317,7 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1801,6 +2379,7 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_scoring.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1852,6 +2431,7 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
@@ -1903,6 +2483,7 @@ stages:
       - src/shotlab/heads/catalogue/__init__.py
       - src/shotlab/heads/catalogue/common
       - src/shotlab/heads/catalogue/finetune.py
+      - src/shotlab/heads/catalogue/ridge.py
       - src/shotlab/heads/head.py
       - src/shotlab/heads/interior_point.py
       - src/shotlab/heads/kernel_mix.py
@@ -1912,6 +2493,7 @@ stages:
       - src/shotlab/launch.py
       - src/shotlab/markup.py
       - src/shotlab/methods
+      - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/config
       - src/shotlab/pipeline/own_data

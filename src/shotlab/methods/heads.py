@@ -102,8 +102,7 @@ class HeadScoring(CatalogueScoring):
 
     @property
     def modules(self) -> list[str]:
-        """The catalogue imports its heads by name, where no walk of the imports sees them."""
-        return [*super().modules, *(f"{catalogue.__name__}.{name}" for name in catalogue.HEADS)]
+        return [*super().modules, *catalogue.MODULES]
 
 
 def problems(lab: Lab) -> Iterator[str]:

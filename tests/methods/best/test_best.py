@@ -5,13 +5,14 @@ from helpers import MEMBER, assert_identical, blobs
 from jobs import job_on
 from projects import edit_params, new_project
 from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 from shotlab.data.augment import mirrored
 from shotlab.errors import ShotlabError
 from shotlab.methods.best.member.job import turned
 from shotlab.methods.best.member.muon import Muon, orthogonalised
 from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.network import ensemble_of
+from shotlab.methods.best.network import BestNetwork, ensemble_of
 from shotlab.methods.best.params import BestParams, StageReadout
 from shotlab.methods.best.readout import GRID, SHRINKAGE, Readout, layout_patterns
 from shotlab.methods.stored import network_class
@@ -19,7 +20,7 @@ from shotlab.pipeline.config.checks import load_plan
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 
-VIEWS = ["whole", "zoomed", "up_left", "down_right"]
+VIEWS = ["whole", "zoomed", "close", "up_left", "down_right"]
 
 
 @pytest.mark.parametrize("shape", [(8, 72), (72, 8)])
@@ -76,7 +77,7 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
     maps[:, 0] += 4 * labels.view(-1, 1, 1)
     readout = Readout(5, StageReadout(whitening=0.5, weight=4.0))
     readout.fit(maps, labels)
-    rows = readout._rows(maps).unflatten(0, (30, 3))
+    rows = readout.rows(maps).unflatten(0, (30, 3))
     within = (rows - rows.mean(0)).flatten(0, 2).T.cov()
     expected = (within / within.diag().mean() + SHRINKAGE * torch.eye(5)).inverse()
     torch.testing.assert_close(readout.mixing @ readout.mixing.T, expected, rtol=1e-3, atol=1e-4)
@@ -88,7 +89,8 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
 def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, size):
     members = {"a": Member(MEMBER), "b": Member(MEMBER.changed({"widths": [4, 4, 4, 6]}))}
     data = blobs(per_class=4, size=size)
-    network = ensemble_of(members, BestParams(members=["b", "a"], views=VIEWS), data, Hardware())
+    params = BestParams(members=["b", "a"], turns=[0, 1], views=VIEWS, ridge=2.0)
+    network = ensemble_of(members, params, data, Hardware())
     assert_identical(network.stem.backbones[1].state_dict(), members["a"].stem.state_dict())
     network.save(path := tmp_path / "model.safetensors", "")
     images, stored = torch.tensor(data.images), network_class(path).load(path)
@@ -101,6 +103,12 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
     [
         ({"best.glyphs.members": ["gone"]}, "reads gone, which has no entry under best_members"),
         ({"best.fc100.members": ["upright"]}, "best has fc100, which is not in datasets"),
+        ({"best_single.symbols.steps": 1}, "best_single has symbols, and best has not"),
+        ({"best_trainval": ["symbols"]}, "best_trainval has symbols, and best has not"),
+        ({"best_fresh": ["glyphs"]}, "glyphs is under both best and best_fresh"),
+        ({"best_fresh": ["symbols"], "best": {}}, "takes the recipe best.glyphs, which is missing"),
+        ({"best_transductive.head": "tin"}, 'best_transductive: There is no head "tin"'),
+        ({"best_members.upright.compiled": True}, "multiples of 32"),
         ({"evaluate.learners.best.flip": True}, "takes only episodes"),
     ],
 )
@@ -108,3 +116,25 @@ def test_a_faulty_entry_stops_before_any_work(tmp_path, changes, message):
     edit_params(new_project(tmp_path), changes)
     with pytest.raises(ShotlabError, match=message):
         load_plan(tmp_path / "params.yaml")
+
+
+@torch.no_grad()
+def test_each_turn_is_read_apart_from_the_turned_image():
+    members, data = {"a": Member(MEMBER)}, blobs(per_class=4, size=32)
+    both, upright = (
+        ensemble_of(members, BestParams(members=["a"], turns=turns, mirror=False), data, Hardware())
+        for turns in ([0, 1], [0])
+    )
+    images = torch.tensor(data.images)
+    first, second = both.stem.maps(images).chunk(2, 1)
+    torch.testing.assert_close(first, upright.stem.maps(images))
+    torch.testing.assert_close(second.rot90(1, (2, 3)), upright.stem.maps(images.rot90(1, (1, 2))))
+
+
+@torch.no_grad()
+def test_the_count_of_operations_is_torchs():
+    params = BestParams(members=["a", "a2"], turns=[0, 2], views=["whole", "up_left"])
+    ensemble = BestNetwork(params, [[4, 6, 8, 10], [3, 5, 7, 9]]).stem.eval()
+    with FlopCounterMode(display=False) as counter:
+        ensemble.maps(torch.zeros(1, 20, 20, 3))
+    assert ensemble.operations(20) == counter.get_total_flops()

@@ -25,6 +25,8 @@ HEADS = {
     "pt_map": "PTMAP",
     "transductive_finetune": "TransductiveFinetune",
 }
+# They are imported by name, where no walk of the imports sees them.
+MODULES = [f"{__name__}.{name}" for name in HEADS]
 
 
 def head_class(name: str) -> type[CatalogueHead]:

@@ -1,6 +1,8 @@
 """The members and their readouts, as one network that is stored and scored like the others."""
 
 from collections.abc import Mapping
+from functools import partial
+from itertools import cycle
 from typing import Any, Self
 
 import torch
@@ -9,7 +11,9 @@ from torch.nn import functional as F
 
 from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.data.imageset import ImageSet
+from shotlab.heads.catalogue.ridge import Ridge
 from shotlab.heads.head import Head
+from shotlab.heads.shapes import Scorer
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.params import BestParams
@@ -24,29 +28,48 @@ IMAGES_PER_CLASS = 100
 class Ensemble(nn.Module):
     def __init__(self, params: BestParams, widths: list[list[int]]) -> None:
         super().__init__()
-        self.views = params.views
-        self.backbones = nn.ModuleList(map(Backbone, widths))
-        self.channels = [width for own in widths for width in own[-2:]]
-        stages = [params.middle, params.last] * len(widths)
-        self.readouts = nn.ModuleList(map(Readout, self.channels, stages))
+        self.params = params
+        self.backbones: Any = nn.ModuleList(map(Backbone, widths))
+        self.channels = [width for own in widths for width in own[-2:]] * len(params.turns)
+        stages = cycle([params.middle, params.last])
+        self.readouts: Any = nn.ModuleList(map(Readout, self.channels, stages))
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, side, side, RGB) to (images, features, 1, 1)."""
+        return torch.cat(self.parts(images), 1)[..., None, None]
+
+    def parts(self, images: Tensor) -> list[Tensor]:
+        """What each readout gives: turn by turn, member by member, and stage by stage."""
         parts = zip(self.readouts, self.maps(images).split(self.channels, 1), strict=True)
-        return torch.cat([readout(maps) for readout, maps in parts], 1)[..., None, None]
+        return [readout(maps) for readout, maps in parts]
 
     def maps(self, images: Tensor) -> Tensor:
         """The channels of every stage that is read, on one grid and averaged over the views."""
+        turns = self.params.turns
         seen = [
-            torch.cat([on_grid(backbone(view)) for backbone in self.backbones], 1)
-            for view in views(images, self.views)
+            torch.cat([turned_maps(one, view, turn) for turn in turns for one in self.backbones], 1)
+            for view in views(images, self.params.views, self.params.mirror)
         ]
         return torch.stack(seen).mean(0)
+
+    def operations(self, side: int) -> int:
+        """Of the convolutions for one image."""
+        passes = len(self.params.turns) * len(self.params.views) * (1 + self.params.mirror)
+        return passes * sum(backbone.operations(side) for backbone in self.backbones)
+
+
+def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
+    """Of the images after so many quarter turns. The grid is turned back."""
+    return on_grid(backbone(images.rot90(turn, (1, 2)))).rot90(-turn, (2, 3))
 
 
 def on_grid(stages: list[Tensor]) -> Tensor:
     """The channels of a backbone's last two stages."""
     return torch.cat([F.adaptive_avg_pool2d(maps, GRID) for maps in stages[-2:]], 1)
+
+
+def fit_ridge(ridge: Ridge, support: Tensor, labels: Tensor, way: int) -> Scorer:
+    return partial(ridge, support, labels, way=way)
 
 
 class BestNetwork(Network):
@@ -59,6 +82,8 @@ class BestNetwork(Network):
         self.params, self.widths = params, widths
         self.stem, self.block = Ensemble(params, widths), nn.Identity()
         self.head = Head("prototypes", normalise=True)
+        if params.ridge:
+            self.head.solve = partial(fit_ridge, Ridge(penalty=params.ridge))
 
     def configuration(self) -> dict[str, Any]:
         return {"best": self.params.model_dump(), "widths": self.widths}
@@ -77,8 +102,8 @@ def ensemble_of(
     ensemble, sample = hardware.place(network).eval().stem, train.sample(IMAGES_PER_CLASS)
     for backbone, member in zip(ensemble.backbones, chosen, strict=True):
         backbone.load_state_dict(member.stem.state_dict())
+        backbone.compiled = member.params.compiles(hardware)
     maps = hardware.tensor(hardware.in_batches(ensemble.maps, hardware.store(sample.images)))
     for readout, part in zip(ensemble.readouts, maps.split(ensemble.channels, 1), strict=True):
-        assert isinstance(readout, Readout)
         readout.fit(part, hardware.tensor(sample.labels))
     return network

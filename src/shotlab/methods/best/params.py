@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat
 
 from shotlab.config import Distinct, Params
 
-View = Literal["whole", "zoomed", "up_left", "down_right"]
+View = Literal["whole", "zoomed", "close", "up_left", "down_right"]
 
 
 class StageReadout(Params):
@@ -19,9 +19,16 @@ class StageReadout(Params):
 
 
 class BestParams(Params):
-    """Each of `members` sees every view and its mirror image, and is read at two stages."""
+    """Each of `members` is read at two stages, for each number of quarter `turns` of the image.
+
+    Each reading is a mean over the `views` and, with `mirror`, those of the mirror image.
+    `ridge` is the penalty of a ridge head, which then takes the place of the prototypes.
+    """
 
     members: Annotated[Distinct[str], Field(min_length=1)]
+    turns: Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)] = [0]
     views: Annotated[Distinct[View], Field(min_length=1)] = ["whole"]
+    mirror: bool = True
     middle: StageReadout = StageReadout()
     last: StageReadout = StageReadout()
+    ridge: PositiveFloat | None = None

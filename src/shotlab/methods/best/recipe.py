@@ -20,9 +20,10 @@ class ReadoutRecipe(NetworkRecipe):
     stage = branch = BEST
     over: Axes = {"d": "${best}", "s": "${seeds}"}
     artifact, model, network, shared = "readout", BestParams, BestNetwork, False
+    members_by = MemberRecipe
 
     def member(self, name: str) -> MemberRecipe:
-        return MemberRecipe(self.lab, self.dataset, self.seed, name)
+        return self.members_by(self.lab, self.dataset, self.seed, name)
 
     def starts_from(self) -> Sequence[Step]:
         return [self.member("")]
@@ -51,12 +52,22 @@ class ReadoutRecipe(NetworkRecipe):
         members = {name: cast(Member, self.member(name).load()) for name in self.params.members}
         return Ready(ensemble_of(members, self.params, self.images, self.hardware), self.validation)
 
+    def load(self) -> BestNetwork:
+        return self.as_trained(cast(BestNetwork, super().load()))
+
+    def as_trained(self, network: BestNetwork) -> BestNetwork:
+        """With each backbone compiled if its member is."""
+        for name, backbone in zip(network.params.members, network.stem.backbones, strict=True):
+            backbone.compiled = self.member(name).params.compiles(self.hardware)
+        return network
+
 
 class BestScoring(Scoring):
     stage, branch, over = "evaluate_best", BEST, ReadoutRecipe.over
+    readout_by = ReadoutRecipe
 
     def offered(self) -> Sequence[Method]:
-        return [Fixed(BEST, (ReadoutRecipe(self.lab, self.dataset, self.seed),))]
+        return [Fixed(BEST, (self.readout_by(self.lab, self.dataset, self.seed),))]
 
     def lists(self, name: str) -> bool:
         return True

@@ -8,19 +8,21 @@ from torch.nn import functional as F
 from shotlab.data.augment import mirrored
 from shotlab.methods.best.params import View
 
+MARGINS = {"zoomed": 0.1, "close": 0.19}
 
-def views(images: Tensor, names: Sequence[View]) -> Iterator[Tensor]:
-    """images: (images, side, side, RGB). Yields each view, and that view of the mirror image."""
+
+def views(images: Tensor, names: Sequence[View], mirror: bool) -> Iterator[Tensor]:
+    """images: (images, side, side, RGB). Yields each view, and any of the mirror image."""
     for name in names:
-        yield from (_view(one.float(), name) for one in (images, mirrored(images)))
+        yield from (_view(one.float(), name) for one in [images, mirrored(images)][: 1 + mirror])
 
 
 def _view(images: Tensor, name: View) -> Tensor:
     side = images.shape[1]
     if name == "whole":
         return images
-    if name == "zoomed":
-        inner = slice(margin := round(0.1 * side), side - margin)
+    if name in MARGINS:
+        inner = slice(margin := round(MARGINS[name] * side), side - margin)
         middle = images[:, inner, inner].movedim(3, 1)
         return F.interpolate(middle, side, mode="bicubic").movedim(1, 3)
     move = side // 16 * (1 if name == "down_right" else -1)

@@ -45,3 +45,9 @@ class Backbone(nn.Module):
         for number, stage in enumerate(self.stages):
             maps.append(stage(self.pool(maps[-1]) if number else maps[-1], self.compiled))
         return maps[1:]
+
+    def operations(self, side: int) -> int:
+        """The multiplications and additions of one image's convolutions, done directly."""
+        sides = [side, *(side >> halvings for halvings in (1, 1, 2, 2, 3, 3))]
+        kernels = [weight for weight in self.parameters() if weight.ndim == 4]
+        return 2 * sum(own**2 * kernel.numel() for own, kernel in zip(sides, kernels, strict=True))

@@ -1,72 +1,40 @@
 """Training a member: it names each image's class, and says how far the image was turned."""
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.optim import AdamW
+from torch import Tensor
 
-from shotlab.data.augment import augment
 from shotlab.data.imageset import ImageSet
 from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
-from shotlab.methods.best.member.muon import Muon
+from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MemberParams
-from shotlab.pretraining.job import batch_rows, classifier
-from shotlab.training.loop import Point
-from shotlab.training.schedules import step_at
+from shotlab.pretraining.job import classifier
 from shotlab.training.seeding import seeded
-from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
 
-WARM_UP = 0.03
 TURNS = 4
 
 
-class MemberJob:
-    """Muon moves the stages' kernels and AdamW the rest. Both rates rise, then fall in a line."""
+class MemberJob(MuonJob):
+    params: MemberParams
 
     def __init__(
         self, train: ImageSet, validation: Validation, params: MemberParams, seed: int
     ) -> None:
-        self.train, self.validation, self.params, self.seed = train, validation, params, seed
-        self.steps, self.validate_every = params.steps, params.validate_every
-        self.hardware = validation.hardware
-        self.images = self.hardware.store(train.images)
+        super().__init__(train, validation, params, seed)
         with seeded(derive_seed(seed, "member")):
-            self.network, outputs = Member(params), TURNS + len(train.counts)
+            member, outputs = Member(params), TURNS + len(train.counts)
             self.classifier = classifier(params.widths[-1], params.classifier_hidden, outputs)
-        self.model = self.hardware.place(nn.ModuleList([self.network, self.classifier]))
-        self.embed = torch.compile(self.network) if self.hardware.compile else self.network
-        weights = dict(self.network.stem.named_parameters()) | dict(
-            self.classifier.named_parameters()
-        )
-        names = [name for name in weights if name.startswith("stages") and ".conv." in name]
-        self.optimizers = [
-            Muon([weights.pop(name) for name in names], params.lr),
-            AdamW(weights.values(), params.adam_lr, fused=True),
-        ]
-        units = min(params.batch_size, len(self.images))
-        self.batch = MicroBatches(self.model, self.hardware.team, units, params.micro_batches, 2)
+        member.stem.compiled = params.compiles(self.hardware)
+        self.prepare(member, member.stem, self.classifier)
 
-    def step(self, step: int) -> dict[str, Tensor]:
-        self.model.train()
-        loss, accuracy = self.batch.backward(self.optimizers, lambda part: self._loss(step, part))
-        done, peaks = (step + 0.5) / self.steps, (self.params.lr, self.params.adam_lr)
-        for optimizer, peak in zip(self.optimizers, peaks, strict=True):
-            step_at(optimizer, peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
-        return {"train_loss": loss, "train_accuracy": accuracy}
-
-    def validate(self) -> Point:
-        return self.validation.of(self.network.eval(), self.network.head)
-
-    def _loss(self, step: int, part: slice) -> tuple[Tensor, Tensor]:
-        params, seed = self.params, derive_seed(self.seed, "augment", step, part.start)
-        rows = batch_rows(len(self.images), self.batch.units, self.seed, step)[part]
-        images = self.hardware.take(self.images, rows)
-        images = augment(images, params.augment, torch.Generator().manual_seed(seed))
+    def loss(self, images: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        params = self.params
         images, turns = turned(images, params.turned)
         with self.hardware.autocast():
-            logits = self.classifier(self.embed(images).mean((2, 3))).float()
+            logits = self.classifier(self.embed(images)[-1].mean((2, 3))).float()
         labels = self.hardware.tensor(self.train.labels[rows])
         loss, accuracy = loss_and_accuracy(logits[:, TURNS:], labels, params.label_smoothing)
         return loss + bool(params.turned) * loss_and_accuracy(logits[:, :TURNS], turns)[0], accuracy

@@ -17,6 +17,8 @@ class LastStage(nn.Module):
 
 
 class Member(Network):
+    stem: Backbone
+
     def __init__(self, params: MemberParams) -> None:
         nn.Module.__init__(self)  # It has none of ResNet-12's parts.
         self.params = params

@@ -1,6 +1,7 @@
 """The stage that trains one of `best`'s networks."""
 
 from shotlab.config import Changes
+from shotlab.core.recipe import Training
 from shotlab.core.step import Axes
 from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import NetworkRecipe
@@ -9,7 +10,12 @@ from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MemberParams
 
 
-class MemberRecipe(NetworkRecipe):
+class MuonRecipe(NetworkRecipe):
+    def save(self, training: Training) -> Changes:
+        return super().save(training) | {"operations": training.job.operations}
+
+
+class MemberRecipe(MuonRecipe):
     stage, branch = "best_member", "best"
     over: Axes = {"d": "${best}", "s": "${seeds}", "m": "${best_members}"}
     model, network = MemberParams, Member

@@ -1,13 +1,24 @@
 """What the report says of `best`."""
 
+from statistics import fmean
+
 from matplotlib.figure import Figure
 
-from shotlab.evidence.results import Results
+from shotlab.evidence.results import Results, series_of
 from shotlab.evidence.table import Code, Row, Table, interval
 from shotlab.methods.best.recipe import BEST
+from shotlab.methods.best.report import compute
+from shotlab.methods.best.single.recipe import SINGLE
+from shotlab.methods.best.trainval import TRAINVAL
+from shotlab.methods.best.transductive import TRANSDUCTIVE
 from shotlab.methods.metadapt import published
 
-SHOWN = ("resnet12", "metadapt", BEST)
+LABELS = {
+    BEST: "The recipe",
+    SINGLE: "One network and one view",
+    TRANSDUCTIVE: "Sees all the queries at once",
+    TRAINVAL: "Trained on the validation classes too",
+}
 
 
 def headline(results: Results) -> Table:
@@ -44,25 +55,41 @@ def members(results: Results) -> Table:
     return Table(rows)
 
 
+def rows(results: Results) -> Table:
+    """`results` are the paper's own."""
+    found = []
+    for (dataset, method), seeds in results.scores.items():
+        label = LABELS[method] + ", as a fresh test" * (dataset not in results.lab.at(BEST))
+        usual = {f"{one.shot}-shot": one for one in results.settings(dataset)}
+        scores = {
+            title: interval(mean)
+            for title, setting in (usual | results.varied(dataset)).items()
+            if (mean := results.mean(setting, method))
+        }
+        found.append(
+            {"Data set": dataset, "Method": Code(method), "What it is": label, "Seeds": len(seeds)}
+            | scores
+        )
+    return Table(found)
+
+
+def by_seed(results: Results) -> Table:
+    return Table(
+        {"Data set": dataset, "Method": Code(method), "Seed": scores.seed}
+        | {
+            f"{setting.shot}-shot": f"{fmean(series.values):.2f}"
+            for setting in results.settings(dataset)
+            for series in series_of([scores], setting, "test")
+        }
+        for (dataset, method), seeds in results.scores.items()
+        for scores in seeds
+    )
+
+
+def operations(results: Results) -> Table:
+    return compute.table(compute.comparable(results, [BEST, SINGLE]))
+
+
 def figures(results: Results) -> dict[str, Figure]:
-    """Each shot's measured accuracies, with the published ones as lines."""
-    dataset = next(iter(results.lab.at(BEST)), "")
-    if (dataset, BEST) not in results.scores:
-        return {}
-    settings = results.settings(dataset)
-    figure = Figure(figsize=(4.5 * len(settings), 2.4), layout="constrained")
-    grid = figure.subplots(1, len(settings), squeeze=False, sharey=True)
-    for axes, setting in zip(grid[0], settings, strict=True):
-        for method in SHOWN:
-            if value := results.mean(setting, method):
-                colour = "C3" if method == BEST else "C0"
-                axes.errorbar([value.mean], [method], xerr=value.ci95, fmt="o", color=colour)
-        lines = {"MetAdapt": published.accuracy(dataset, "metadapt", *setting[1:3])}
-        lines.update([highest] if (highest := published.HIGHEST.get(setting[:3])) else [])
-        for name, accuracy in lines.items():
-            if accuracy:
-                axes.axvline(accuracy, color="0.4", linestyle="--", linewidth=1)
-                place = {"xytext": (-3, 3), "textcoords": "offset points", "ha": "right"}
-                axes.annotate(f"{name},\npublished", (accuracy, -0.7), size="small", **place)
-        axes.set(title=f"{dataset}, {setting.task}", xlabel="test accuracy (%)", ylim=(-0.7, 2.5))
-    return {"headline": figure}
+    ours = compute.comparable(results, [BEST, SINGLE])
+    return {"best_compute": compute.figure(results, ours)} if ours else {}

@@ -1,0 +1,1 @@
+"""`best_single`: one network that takes one view, distilled from `best`."""

@@ -1,0 +1,102 @@
+"""The rows beside `best`: one network, transductive, with the validation classes, and fresh."""
+
+import contextlib
+
+import pytest
+import torch
+from helpers import MEMBER, VALIDATION, blobs
+from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
+from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
+
+from shotlab.backbones.params import ResNetParams
+from shotlab.backbones.resnet12 import Stem, last_block
+from shotlab.methods.best.member.network import Member
+from shotlab.methods.best.member.params import MuonParams
+from shotlab.methods.best.network import ensemble_of
+from shotlab.methods.best.params import BestParams, StageReadout
+from shotlab.methods.best.readout import GRID, Readout
+from shotlab.methods.best.report.compute import RESNET12
+from shotlab.methods.best.single.job import Imitation, SingleJob
+from shotlab.methods.best.transductive import in_own_span
+from shotlab.training.device import Hardware
+from shotlab.training.loop import Session, train
+from shotlab.training.validation import Validation
+
+
+def cosines(features):
+    rows = F.normalize(features.flatten(1))
+    return rows @ rows.T
+
+
+@torch.no_grad()
+def test_a_folded_imitation_keeps_the_cosines_between_images():
+    readout, maps = Readout(5, StageReadout()), torch.randn(9, 5, GRID, GRID)
+    imitation = Imitation(readout, 15)
+    for weight in imitation.parameters():
+        weight.normal_(std=0.1)
+    imitation.fold_into(readout)
+    torch.testing.assert_close(cosines(readout(maps)), cosines(imitation(readout.rows(maps))))
+
+
+def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
+    torch.manual_seed(0)
+    members = {name: Member(MEMBER.changed({"widths": [8, 8, 16, 16]})) for name in "ab"}
+    data, params = blobs(), BestParams(members=["a", "b"], turns=[0, 1])
+    teacher = ensemble_of(members, params, data, Hardware())
+    lesson = MuonParams(steps=60, lr=0.01, adam_lr=0.02, augment={"crop_padding": 0, "jitter": 0.0})
+    job = SingleJob(teacher, data, Validation(blobs(seed=1), VALIDATION, Hardware()), lesson, 0)
+
+    def distance():
+        images = torch.tensor(data.images)
+        return (cosines(job.network.eval()(images)) - cosines(teacher(images))).norm()
+
+    job.validate()
+    before = distance()
+    train(job, Session(keep_last=True))
+    assert distance() < 0.75 * before
+    assert job.network.stem.operations(16) == members["a"].stem.operations(16)
+
+
+def test_an_episode_in_its_own_span_has_the_same_products():
+    points = torch.randn(2, 12, 50) + 1
+    found = torch.cat(in_own_span(points[:, :3], points[:, 3:]), 1)
+    for ours, plain in zip(found, points, strict=True):
+        torch.testing.assert_close(ours @ ours.T, cosines(plain - plain.mean(0)), rtol=0, atol=2e-4)
+
+
+def test_published_compute_counts_the_operations_of_resnet12():
+    params = ResNetParams(widths=[64, 160, 320, 640])
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        last_block(params).eval()(Stem(params).eval()(torch.zeros(1, 32, 32, 3)))
+    assert counter.get_total_flops() == RESNET12
+
+
+@pytest.mark.slow
+def test_each_row_is_trained_scored_and_labelled(tmp_path):
+    changes = ONLY_BASELINES | {
+        "methods.main": ["pixels"],
+        "best": {"glyphs": {"members": ["upright"], "mirror": False, "ridge": 2.0}},
+        "best_single": {"glyphs": {"steps": 2}},
+        "best_transductive": {"head": "soft_kmeans"},
+        "best_trainval": ["glyphs"],
+        "best_fresh": ["symbols"],
+        "also_score": {"imbalance": 2, "methods": ["best_transductive"]},
+    }
+    with without_figures():
+        run_stages(new_project(tmp_path, changes))
+    report = (tmp_path / "reports/demo/README.md").read_text()
+    for label in ("one view", "all the queries", "validation classes too", "as a fresh test"):
+        assert label in report.partition("## `best`")[2]
+
+    with contextlib.chdir(tmp_path):
+        plan = plan_of(tmp_path)
+        steps, scores = {step.stage: step for step in plan.steps}, plan.results_of().scores
+        member, both = steps["best_member"], steps["best_trainval_member"]
+        assert both.images.counts == member.images.counts | member.split("val").counts
+        assert both.params == member.params.changed({"keep": "last"})
+        assert steps["best_fresh"].load().params == steps["best"].load().params
+    assert {key for key, seeds in scores.items() if seeds[0].transductive} == {
+        ("glyphs", "best_transductive")
+    }
+    assert scores["symbols", "best"][0].fingerprint != scores["glyphs", "best"][0].fingerprint
