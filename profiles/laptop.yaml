@@ -180,6 +180,7 @@ also_score:
   methods: [
     prototypes, simpleshot, matching, logistic, ridge, svm, finetune,
     soft_kmeans, bd_cspn, laplacian_shot, tim, alpha_tim, pt_map, transductive_finetune,
+    best, best_transductive,
   ]
 
 # The catalogue. Each network is a Conv-4 of 32 filters, and trains for a minute or a few.
@@ -215,34 +216,41 @@ heads:
 
 best_members:
   turned:
-    steps: 4400
-    validate_every: 1100
+    steps: 6000
+    validate_every: 2000
+    keep: last
     batch_size: 256
-    widths: [32, 64, 128, 256]
-    classifier_hidden: 512
+    widths: [32, 64, 160, 320]
+    classifier_hidden: 768
+    classifier_layers: 2
     lr: 0.04
     adam_lr: 0.004
-    label_smoothing: 0.1
+    label_smoothing: 0.0
     turned: 0.6
-    augment: {crop_padding: 4, jitter: 0.0, flip: true}
-  upright:
-    steps: 4400
-    validate_every: 1100
-    batch_size: 256
-    widths: [32, 64, 128, 256]
-    classifier_hidden: 512
-    lr: 0.04
-    adam_lr: 0.004
-    label_smoothing: 0.1
-    turned: 0.0
-    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+    augment: {crop_padding: 2, jitter: 0.0, flip: true}
+    compiled: true
 
 best:
   fc100:
-    members: [turned, upright]
-    views: [whole, zoomed, up_left, down_right]
+    members: [turned]
+    turns: [0, 1, 2]
+    views: [whole, zoomed]
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
+    ridge: 2.0
+
+best_single:
+  fc100:
+    steps: 1500
+    validate_every: 500
+    keep: last
+    lr: 0.02
+    adam_lr: 0.004
+    augment: {crop_padding: 0, jitter: 0.0, flip: true}
+
+best_transductive: {head: soft_kmeans}
+best_trainval: [fc100]
+best_fresh: [cifar_fs]
 
 bsmall:
   methods: [maml, bsmall]

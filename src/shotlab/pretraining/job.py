@@ -23,13 +23,14 @@ from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
 
 
-def classifier(width: int, hidden: int, classes: int) -> nn.Module:
-    """Thrown away after training. A hidden layer takes on what is specific to these classes."""
+def classifier(width: int, hidden: int, classes: int, layers: int = 1) -> nn.Module:
+    """Thrown away after training. Hidden `layers` take on what is specific to these classes."""
     if not hidden:
         return nn.Linear(width, classes)
-    return nn.Sequential(
-        nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, classes)
-    )
+    parts: list[nn.Module] = []
+    for inputs in [width] + [hidden] * (layers - 1):
+        parts += [nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.ReLU()]
+    return nn.Sequential(*parts, nn.Linear(hidden, classes))
 
 
 class Batch(NamedTuple):

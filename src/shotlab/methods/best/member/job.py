@@ -26,7 +26,9 @@ class MemberJob(MuonJob):
         super().__init__(train, validation, params, seed)
         with seeded(derive_seed(seed, "member")):
             member, outputs = Member(params), TURNS + len(train.counts)
-            self.classifier = classifier(params.widths[-1], params.classifier_hidden, outputs)
+            self.classifier = classifier(
+                params.widths[-1], params.classifier_hidden, outputs, params.classifier_layers
+            )
         member.stem.compiled = params.compiles(self.hardware)
         self.prepare(member, member.stem, self.classifier)
 

@@ -31,6 +31,7 @@ class MemberParams(MuonParams):
 
     widths: Annotated[list[PositiveInt], Field(min_length=4, max_length=4)] = [64, 160, 320, 640]
     classifier_hidden: NonNegativeInt = 512
+    classifier_layers: PositiveInt = 1
     label_smoothing: Fraction = 0.1
     turned: Fraction = 0.0
     compiled: bool = False
