@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro test quick report lint docs benchmark
+.PHONY: install repro test quick report lint docs benchmark verify
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ quick: install
 
 report: install
 	.venv/bin/python stages/report.py --params profiles/laptop.yaml
+
+verify: install
+	.venv/bin/python -m benchmarks.best_verify
 
 # The variable hides the theme's notice about its successor, which says nothing of these pages.
 docs: .venv/installed-docs

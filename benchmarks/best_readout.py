@@ -2,6 +2,7 @@
 
 import argparse
 from functools import cache
+from itertools import product
 
 import numpy as np
 import optuna
@@ -10,18 +11,19 @@ from tabulate import tabulate
 from torch import Tensor, nn
 
 from shotlab.core.lab import Lab
-from shotlab.data.episodes import sample_episodes
+from shotlab.data.episodes import Episodes, sample_episodes
+from shotlab.data.params import EpisodeShape
 from shotlab.evidence.statistics import estimate
 from shotlab.evidence.table import interval
 from shotlab.heads.head import Head
-from shotlab.methods.best.network import IMAGES_PER_CLASS, BestNetwork, on_grid
+from shotlab.methods.best.network import BestNetwork, turned_maps
 from shotlab.methods.best.params import BestParams, View
 from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
 from shotlab.training.device import Hardware
 
-EPISODES, VAL_IMAGES_PER_CLASS, EVERYWHERE = 1000, 200, 1e3
+EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS, EVERYWHERE = 1000, 50, 150, 1e3
 STAGES = ("middle", "last")
 
 
@@ -29,48 +31,56 @@ class Bench:
     """Each view of each image meets each member once."""
 
     def __init__(self) -> None:
-        lab, self.hardware = Lab.read(), Hardware()
-        self.recipe = ReadoutRecipe(lab, next(iter(lab.at(BEST))), lab.seeds[0])
+        self.lab, self.hardware = Lab.read(), Hardware()
+        self.recipe = ReadoutRecipe(self.lab, next(iter(self.lab.at(BEST))), self.lab.seeds[0])
         self.written = self.recipe.params
-        self.protocol = lab.protocol
-        self.train = self.recipe.images.sample(IMAGES_PER_CLASS)
-        self.val = self.recipe.split("val").sample(VAL_IMAGES_PER_CLASS)
+        self.shapes = [*map(self.lab.protocol.shape, self.lab.protocol.shots)]
+        self.train = self.recipe.images.sample(TRAIN_PER_CLASS)
+        self.val = self.recipe.split("val").sample(VAL_PER_CLASS)
         self.images = torch.tensor(np.concatenate([self.train.images, self.val.images]))
-        self.maps = cache(self._maps)
+        self.maps, self.episodes = cache(self._maps), cache(self._episodes)
 
-    def _maps(self, name: str, seen: tuple[View, ...]) -> list[Tensor]:
-        if seen[1:]:
-            each = [self.maps(name, (view,)) for view in seen]
-            return [sum(stage) / len(seen) for stage in zip(*each, strict=True)]
+    def _maps(self, name: str, turn: int, view: View, mirror: bool) -> Tensor:
         member = self.hardware.place(self.recipe.member(name).load())
+        member.stem.compiled = member.params.compiles(self.hardware)
 
         def of(images: Tensor) -> Tensor:
-            return sum(on_grid(member.stem(view)) for view in views(images, seen)) / 2
+            return turned_maps(member.stem, [*views(images, [view], mirror)][-1], turn)
 
-        return self.hardware.in_batches(of, self.images).split(member.params.widths[-2:], 1)
+        return self.hardware.in_batches(of, self.images)
 
-    def accuracies(self, params: BestParams, stages=STAGES, head: nn.Module | None = None):
-        """(shots, episodes)."""
+    def _episodes(self, shape: EpisodeShape) -> Episodes:
+        return sample_episodes(self.val.rows, shape, shape.shot, range(EPISODES))
+
+    def products(self, params: BestParams, stages=STAGES) -> Tensor:
+        """Of every pair of validation images' features."""
         parts, count = [], len(self.train.images)
-        for name in params.members:
-            for stage, maps in zip(STAGES, self.maps(name, tuple(params.views)), strict=True):
+        seen = [*product(params.views, [False, True][: 1 + params.mirror])]
+        for name, turn in product(params.members, params.turns):
+            both = sum(self.maps(name, turn, *one) for one in seen)
+            widths = self.recipe.member(name).params.widths[-2:]
+            for stage, maps in zip(STAGES, both.split(widths, 1), strict=True):
                 if stage in stages:
                     readout = Readout(maps.shape[1], getattr(params, stage))
                     readout.fit(maps[:count], torch.tensor(self.train.labels))
                     parts.append(readout(maps[count:]))
-        features, head = torch.cat(parts, 1), head or BestNetwork(params, []).head
-        gram = features @ features.T
-        return np.stack([self._scored(gram, head, shot) for shot in self.protocol.shots])
+        return (features := torch.cat(parts, 1)) @ features.T
 
-    def _scored(self, gram: Tensor, head: nn.Module, shot: int) -> np.ndarray:
+    def task(self, gram: Tensor, shape: EpisodeShape) -> tuple[Tensor, Tensor, Tensor]:
         """An episode's images span few dimensions, and the heads need only their products."""
-        shape = self.protocol.shape(shot)
-        episodes = sample_episodes(self.val.rows, shape, shot, range(EPISODES))
+        episodes = self.episodes(shape)
         rows = torch.tensor(np.hstack([episodes.support, episodes.query]))
-        products = gram[rows[:, :, None], rows[:, None]] + 1e-4 * torch.eye(rows.shape[1])
-        support, query = torch.linalg.cholesky(products).tensor_split([shape.way * shot], 1)
-        logits = head(support, torch.tensor(episodes.support_labels), query, shape.way)
-        return 100 * (logits.argmax(2).numpy() == episodes.query_labels).mean(1)
+        products = gram[rows[:, :, None], rows[:, None]] + 1e-3 * torch.eye(rows.shape[1])
+        support, query = torch.linalg.cholesky(products).tensor_split([shape.way * shape.shot], 1)
+        return support, torch.tensor(episodes.support_labels), query
+
+    def scored(self, logits: Tensor, shape: EpisodeShape) -> np.ndarray:
+        return 100 * (logits.argmax(2).numpy() == self.episodes(shape).query_labels).mean(1)
+
+    def accuracies(self, params: BestParams, stages=STAGES, head: nn.Module | None = None):
+        """(shots, episodes)."""
+        gram, head = self.products(params, stages), head or BestNetwork(params, []).head
+        return np.stack([self.scored(head(*self.task(gram, s), s.way), s) for s in self.shapes])
 
 
 def tuned(bench: Bench, trials: int) -> BestParams:
@@ -96,22 +106,27 @@ def main(trials: int) -> None:
     def with_both(**changes: float) -> np.ndarray:
         return bench.accuracies(params.changed(dict.fromkeys(STAGES, changes)))
 
+    def with_(**changes: object) -> np.ndarray:
+        return bench.accuracies(params.changed(changes))
+
     whole = bench.accuracies(params)
-    variants = {
-        f"`{name}` alone": bench.accuracies(params.changed({"members": [name]}))
-        for name in params.members
-    }
+    alone = params.members if params.members[1:] else []
+    variants = {f"`{name}` alone": with_(members=[name]) for name in alone}
     variants |= {
+        "Upright images alone": with_(turns=[0]),
+        "The whole image alone": with_(views=["whole"]),
+        "No mirror images": with_(mirror=False),
+        "One pass": with_(turns=[0], views=["whole"], mirror=False),
         "The last stage alone": bench.accuracies(params, ["last"]),
         "Plain mean pooling": with_both(focus=EVERYWHERE, blur=EVERYWHERE),
         "No whitening": with_both(whitening=0.0),
-        "The whole image alone": bench.accuracies(params.changed({"views": ["whole"]})),
+        "Prototypes": with_(ridge=None),
         "The SVM head": bench.accuracies(params, head=Head("svm", normalise=True)),
     }
     rows = [["All of it", *(interval(estimate(shot[None])) for shot in whole)]]
     for name, found in variants.items():
         rows.append([name, *(interval(estimate(shot[None]), "+") for shot in found - whole)])
-    header = ["", *(f"{shot}-shot" for shot in bench.protocol.shots)]
+    header = ["", *(f"{shape.shot}-shot" for shape in bench.shapes)]
     print(tabulate(rows, header, "pipe", disable_numparse=True))
 
 

@@ -11,7 +11,7 @@ from benchmarks.speed.setting import HARDWARE, Row
 from shotlab.memory import keep_freed_memory
 from shotlab.pipeline.run.provenance import processor
 
-NAMES = ["svm", "pretraining", "search", "evaluation", "maml", "commands", "growth"]
+NAMES = ["svm", "pretraining", "member", "search", "evaluation", "maml", "commands", "growth"]
 
 
 def cells(row: Row) -> list[str]:

@@ -9,8 +9,10 @@ from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_f
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.best_verify import faults, pack
 from shotlab.backbones.params import ResNetParams
 from shotlab.backbones.resnet12 import Stem, last_block
+from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import ensemble_of
@@ -44,7 +46,7 @@ def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     members = {name: Member(MEMBER.changed({"widths": [8, 8, 16, 16]})) for name in "ab"}
     data, params = blobs(), BestParams(members=["a", "b"], turns=[0, 1])
     teacher = ensemble_of(members, params, data, Hardware())
-    lesson = MuonParams(steps=60, lr=0.01, adam_lr=0.02, augment={"crop_padding": 0, "jitter": 0.0})
+    lesson = MuonParams(steps=100, adam_lr=0.02, augment={"crop_padding": 0, "jitter": 0.0})
     job = SingleJob(teacher, data, Validation(blobs(seed=1), VALIDATION, Hardware()), lesson, 0)
 
     def distance():
@@ -72,8 +74,8 @@ def test_published_compute_counts_the_operations_of_resnet12():
     assert counter.get_total_flops() == RESNET12
 
 
-@pytest.mark.slow
-def test_each_row_is_trained_scored_and_labelled(tmp_path):
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
     changes = ONLY_BASELINES | {
         "methods.main": ["pixels"],
         "best": {"glyphs": {"members": ["upright"], "mirror": False, "ridge": 2.0}},
@@ -84,13 +86,18 @@ def test_each_row_is_trained_scored_and_labelled(tmp_path):
         "also_score": {"imbalance": 2, "methods": ["best_transductive"]},
     }
     with without_figures():
-        run_stages(new_project(tmp_path, changes))
-    report = (tmp_path / "reports/demo/README.md").read_text()
+        run_stages(folder := new_project(tmp_path_factory.mktemp("rows"), changes))
+    return folder
+
+
+@pytest.mark.slow
+def test_each_row_is_trained_scored_and_labelled(project):
+    report = (project / "reports/demo/README.md").read_text()
     for label in ("one view", "all the queries", "validation classes too", "as a fresh test"):
         assert label in report.partition("## `best`")[2]
 
-    with contextlib.chdir(tmp_path):
-        plan = plan_of(tmp_path)
+    with contextlib.chdir(project):
+        plan = plan_of(project)
         steps, scores = {step.stage: step for step in plan.steps}, plan.results_of().scores
         member, both = steps["best_member"], steps["best_trainval_member"]
         assert both.images.counts == member.images.counts | member.split("val").counts
@@ -100,3 +107,16 @@ def test_each_row_is_trained_scored_and_labelled(tmp_path):
         ("glyphs", "best_transductive")
     }
     assert scores["symbols", "best"][0].fingerprint != scores["glyphs", "best"][0].fingerprint
+
+
+@pytest.mark.slow
+def test_verifying_passes_the_scored_weights_and_no_others(project, tmp_path, monkeypatch):
+    monkeypatch.chdir(project)
+    steps = {step.stage: step for step in plan_of(project).steps}
+    best, report = steps["best"], project / "reports/demo/README.md"
+    test = ImageSet.load(best.data.layout.split("test"))
+    pack(best.model_file(), packed := tmp_path / "model.safetensors")
+    assert not [*faults(best, packed, test, report)]
+    found = " ".join(faults(best, steps["best_trainval"].model_file(), test, report))
+    assert "from the report" in found
+    assert "from the stored scores" in found

@@ -1,0 +1,84 @@
+"""Score the committed `best` on FC100's test classes, and compare with the report."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from shotlab.core.lab import Lab
+from shotlab.data.imageset import ImageSet
+from shotlab.datasets.table import load_dataset
+from shotlab.errors import ShotlabError
+from shotlab.evaluation.protocol import Benchmark
+from shotlab.evaluation.scores import Scores
+from shotlab.evidence.results import Setting, series_of
+from shotlab.memory import keep_freed_memory
+from shotlab.methods.baselines.network import FixedLearner
+from shotlab.methods.best.recipe import BEST, ReadoutRecipe
+from shotlab.storage import read_arrays, write_arrays
+
+DATASET, SEED = "fc100", 0
+MODEL, REPORT = Path("models/best-fc100.safetensors"), Path("reports/laptop/README.md")
+# In points: of the mean, and of an average episode. 16-bit weights change a few close calls.
+MEAN, EPISODE = 0.05, 0.25
+
+
+def pack(source: Path, target: Path) -> None:
+    """The same model in half the bytes."""
+    header, arrays = read_arrays(source, "model")
+    halved = {name: x.astype(np.float16) if x.ndim > 1 else x for name, x in arrays.items()}
+    write_arrays(target, "model", header, halved)
+
+
+def reported(report: str, dataset: str, seed: int) -> list[float]:
+    """That seed's row in the report's table of seeds."""
+    row = re.search(rf"^\| {dataset} +\| `{BEST}` +\| {seed} +\|([\d. |]+)$", report, re.MULTILINE)
+    if not row:
+        raise ShotlabError(f"The report has no seed {seed} of {BEST}. Run `make report`.")
+    return [float(cell) for cell in row[1].replace("|", " ").split()]
+
+
+def faults(recipe: ReadoutRecipe, model: Path, test: ImageSet, report: Path) -> Iterator[str]:
+    protocol, hardware = recipe.lab.protocol, recipe.hardware
+    network = hardware.place(recipe.as_trained(recipe.network.load(model)))
+    stored = Scores.load(recipe.layout.scores(BEST, recipe.seed))
+    printed = reported(report.read_text(encoding="utf-8"), recipe.dataset, recipe.training_seed)
+    shapes = [*map(protocol.shape, protocol.shots)]
+    found = Benchmark(test, protocol.seed, hardware).accuracies(
+        FixedLearner(network), shapes, protocol.test_episodes, "verify"
+    )
+    for shape, now, figure in zip(shapes, found, printed, strict=True):
+        setting = Setting(recipe.dataset, shape.way, shape.shot)
+        apart = np.abs(now - series_of([stored], setting, "test")[0].values).mean()
+        print(
+            f"{setting.task}: {now.mean():.2f} now, and {figure:.2f} in the report. "
+            f"An episode is {apart:.3f} points from its stored score, on average."
+        )
+        if abs(now.mean() - figure) > MEAN:
+            yield f"{setting.task} is more than {MEAN} points from the report."
+        if apart > EPISODE:
+            yield f"{setting.task} is more than {EPISODE} points an episode from the stored scores."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pack", action="store_true", help=f"write {MODEL} from the artifacts")
+    recipe = ReadoutRecipe(Lab.read(Path("profiles/laptop.yaml")), DATASET, SEED)
+    if parser.parse_args().pack:
+        pack(recipe.model_file(), MODEL)
+        return
+    keep_freed_memory()
+    splits, _ = load_dataset(DATASET, Path("data/raw"), recipe.size)
+    if found := [*faults(recipe, MODEL, splits["test"], REPORT)]:
+        sys.exit("\n".join(found))
+    print("The weights give the report's figures.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ShotlabError as error:
+        sys.exit(str(error))
