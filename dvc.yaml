@@ -9,8 +9,8 @@ vars:
     best: {}
     best_members: {}
     best_single: {}
-    best_trainval: []
-    best_fresh: []
+    best_trainval: {}
+    best_fresh: {}
     plugins: {backbones: {}, heads: {}, controllers: {}, methods: {}}
     bsmall_variants: {}
 stages:
@@ -913,10 +913,8 @@ stages:
       - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
-      - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/evidence
       - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
@@ -929,7 +927,8 @@ stages:
       - src/shotlab/launch.py
       - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
-      - src/shotlab/methods/baselines
+      - src/shotlab/methods/baselines/__init__.py
+      - src/shotlab/methods/baselines/network.py
       - src/shotlab/methods/best/__init__.py
       - src/shotlab/methods/best/member
       - src/shotlab/methods/best/network.py
@@ -938,17 +937,12 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/transductive.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/methods/catalogue/__init__.py
-      - src/shotlab/methods/heads.py
-      - src/shotlab/methods/listing.py
-      - src/shotlab/methods/paper.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pretraining
       - src/shotlab/progress.py
-      - src/shotlab/sources
       - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors

@@ -11,9 +11,9 @@ from tabulate import tabulate
 from benchmarks.best_readout import Bench
 from shotlab import heads
 from shotlab.data.params import ImbalancedShape
-from shotlab.methods.best.transductive import in_own_span
+from shotlab.methods.best.transductive import on_principal_axes
 
-# A power of 1 leaves the features as they are. Any other has no meaning in their own span.
+# A power of 1 leaves the features as they are.
 GRIDS = {
     "soft_kmeans": {"steps": [3, 10, 30], "scale": [5.0, 8.0, 12.0]},
     "bd_cspn": {"scale": [3.0, 10.0]},
@@ -31,7 +31,7 @@ def main(bench: Bench) -> None:
     gram, tasks, rows = bench.products(bench.written), {}, []
     for shape in [*bench.shapes, *imbalanced]:
         support, labels, query = bench.task(gram, shape)
-        support, query = in_own_span(support, query)
+        support, query = on_principal_axes(support, query)
         tasks[shape] = support, labels, query
     for name, grid in GRIDS.items():
         for values in product(*grid.values()):

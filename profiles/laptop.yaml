@@ -249,8 +249,8 @@ best_single:
     augment: {crop_padding: 0, jitter: 0.0, flip: true}
 
 best_transductive: {head: soft_kmeans}
-best_trainval: [fc100]
-best_fresh: [cifar_fs]
+best_trainval: {fc100: {}}
+best_fresh: {cifar_fs: {}}
 
 bsmall:
   methods: [maml, bsmall]

@@ -176,32 +176,25 @@ best_members:
   turned:
     steps: 14000
     validate_every: 2000
+    keep: last
     batch_size: 256
     widths: [64, 160, 320, 640]
-    classifier_hidden: 512
+    classifier_hidden: 768
+    classifier_layers: 2
     lr: 0.04
     adam_lr: 0.004
-    label_smoothing: 0.1
+    label_smoothing: 0.0
     turned: 0.6
-    augment: {crop_padding: 4, jitter: 0.0, flip: true}
-  upright:
-    steps: 14000
-    validate_every: 2000
-    batch_size: 256
-    widths: [64, 160, 320, 640]
-    classifier_hidden: 512
-    lr: 0.04
-    adam_lr: 0.004
-    label_smoothing: 0.1
-    turned: 0.0
-    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+    augment: {crop_padding: 2, jitter: 0.0, flip: true}
 
 best:
   fc100:
-    members: [turned, upright]
-    views: [whole, zoomed, up_left, down_right]
+    members: [turned]
+    turns: [0, 1, 2]
+    views: [whole, zoomed]
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
+    ridge: 2.0
 
 bsmall:
   methods: [maml, bsmall]

@@ -37,9 +37,9 @@ def main(scoring: Scoring) -> None:
             means = {
                 f"val_{method.name}_{scoring.headline(one)}": fmean(one.values) for one in shown
             }
-            log.info(
-                "%s: %s %.4g on validation", method.name, shown[0].metric, fmean(means.values())
-            )
+            if shown:
+                mean = fmean(means.values())
+                log.info("%s: %s %.4g on validation", method.name, shown[0].metric, mean)
             metrics |= means
         work.headline(scoring, metrics)
         work.details["seconds_by_method"] = {name: round(s, 1) for name, s in seconds.items()}

@@ -34,7 +34,7 @@ def library(source: Path, width: int) -> ctypes.CDLL:
             said = getattr(error, "stderr", b"").decode(errors="replace")[:500] or error
             raise ShotlabError(
                 f"{source.name} could not be compiled with {compiler}: {said}\n"
-                "Install GCC and name it in CXX, or set compiled to false in params.yaml."
+                "Install GCC and name it in CXX, or set compiled to false in the parameters."
             ) from None
         return ctypes.CDLL(made)
 

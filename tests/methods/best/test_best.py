@@ -4,6 +4,7 @@ import torch
 from helpers import MEMBER, assert_identical, blobs
 from jobs import job_on
 from projects import edit_params, new_project
+from sklearn.linear_model import Ridge
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -104,10 +105,11 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
         ({"best.glyphs.members": ["gone"]}, "reads gone, which has no entry under best_members"),
         ({"best.fc100.members": ["upright"]}, "best has fc100, which is not in datasets"),
         ({"best_single.symbols.steps": 1}, "best_single has symbols, and best has not"),
-        ({"best_trainval": ["symbols"]}, "best_trainval has symbols, and best has not"),
-        ({"best_fresh": ["glyphs"]}, "glyphs is under both best and best_fresh"),
-        ({"best_fresh": ["symbols"], "best": {}}, "takes the recipe best.glyphs, which is missing"),
+        ({"best_trainval.symbols": {}}, "best_trainval has symbols, and best has not"),
+        ({"best_fresh.glyphs": {}}, "glyphs is under both best and best_fresh"),
+        ({"best_fresh.symbols": {}, "best": {}}, "takes the recipe best.glyphs, which is missing"),
         ({"best_transductive.head": "tin"}, 'best_transductive: There is no head "tin"'),
+        ({"best_transductive.head": "ridge"}, "ridge, which is inductive"),
         ({"best_members.upright.compiled": True}, "multiples of 32"),
         ({"evaluate.learners.best.flip": True}, "takes only episodes"),
     ],
@@ -138,3 +140,12 @@ def test_the_count_of_operations_is_torchs():
     with FlopCounterMode(display=False) as counter:
         ensemble.maps(torch.zeros(1, 20, 20, 3))
     assert ensemble.operations(20) == counter.get_total_flops()
+
+
+def test_the_ridge_head_is_ridge_regression_on_centred_unit_features():
+    features, labels = torch.randn(1, 9, 7) + 2, torch.tensor([[0, 1, 2, 0, 1, 2]])
+    head = BestNetwork(BestParams(members=["a"], ridge=2.0), []).head
+    support, query = F.normalize(features[0] - features[0, :6].mean(0)).split(6)
+    solved = Ridge(2.0, fit_intercept=False).fit(support, F.one_hot(labels[0]))
+    found = head(features[:, :6], labels, features[:, 6:], 3)[0].detach()
+    np.testing.assert_allclose(found, solved.predict(query), atol=1e-5)

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 import torch
 from helpers import MEMBER, VALIDATION, blobs
-from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, without_figures
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -18,9 +18,10 @@ from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import ensemble_of
 from shotlab.methods.best.params import BestParams, StageReadout
 from shotlab.methods.best.readout import GRID, Readout
-from shotlab.methods.best.report.compute import RESNET12
+from shotlab.methods.best.report.compute import RESNET12, operations
 from shotlab.methods.best.single.job import Imitation, SingleJob
-from shotlab.methods.best.transductive import in_own_span
+from shotlab.methods.best.transductive import on_principal_axes
+from shotlab.pipeline.config.checks import load_plan
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.validation import Validation
@@ -60,9 +61,9 @@ def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     assert job.network.stem.operations(16) == members["a"].stem.operations(16)
 
 
-def test_an_episode_in_its_own_span_has_the_same_products():
+def test_an_episode_on_its_principal_axes_has_the_same_products():
     points = torch.randn(2, 12, 50) + 1
-    found = torch.cat(in_own_span(points[:, :3], points[:, 3:]), 1)
+    found = torch.cat(on_principal_axes(points[:, :3], points[:, 3:]), 1)
     for ours, plain in zip(found, points, strict=True):
         torch.testing.assert_close(ours @ ours.T, cosines(plain - plain.mean(0)), rtol=0, atol=2e-4)
 
@@ -81,8 +82,8 @@ def project(tmp_path_factory):
         "best": {"glyphs": {"members": ["upright"], "mirror": False, "ridge": 2.0}},
         "best_single": {"glyphs": {"steps": 2}},
         "best_transductive": {"head": "soft_kmeans"},
-        "best_trainval": ["glyphs"],
-        "best_fresh": ["symbols"],
+        "best_trainval": {"glyphs": {}},
+        "best_fresh": {"symbols": {}},
         "also_score": {"imbalance": 2, "methods": ["best_transductive"]},
     }
     with without_figures():
@@ -100,12 +101,14 @@ def test_each_row_is_trained_scored_and_labelled(project):
         plan = plan_of(project)
         steps, scores = {step.stage: step for step in plan.steps}, plan.results_of().scores
         member, both = steps["best_member"], steps["best_trainval_member"]
-        assert both.images.counts == member.images.counts | member.split("val").counts
+        each = [*member.images.counts.values(), *member.split("val").counts.values()]
+        assert [*both.images.counts.values()] == each
         assert both.params == member.params.changed({"keep": "last"})
         assert steps["best_fresh"].load().params == steps["best"].load().params
     assert {key for key, seeds in scores.items() if seeds[0].transductive} == {
         ("glyphs", "best_transductive")
     }
+    assert {one.split for one in scores["glyphs", "best_trainval"][0].series} == {"test"}
     assert scores["symbols", "best"][0].fingerprint != scores["glyphs", "best"][0].fingerprint
 
 
@@ -120,3 +123,19 @@ def test_verifying_passes_the_scored_weights_and_no_others(project, tmp_path, mo
     found = " ".join(faults(best, steps["best_trainval"].model_file(), test, report))
     assert "from the report" in found
     assert "from the stored scores" in found
+
+
+def test_compute_is_one_seeds_with_the_teachers_and_is_unknown_without_a_count(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    results = load_plan(ROOT / "profiles/laptop.yaml").results_of()
+    counted = {step: one for step, one in results.records.items() if "operations" in one}
+    member, student = (
+        next(one["operations"] for step, one in counted.items() if step.stage == stage)
+        for stage in ("best_member", "best_single")
+    )
+    assert operations(results, "best") == member
+    assert operations(results, "best_single") == member + student
+    for step, record in counted.items():
+        if step.stage == "best_member":
+            del record["operations"]
+    assert operations(results, "best_single") == 0

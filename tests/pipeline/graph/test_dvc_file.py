@@ -76,7 +76,8 @@ def test_the_committed_dvc_yaml_is_not_stale(tmp_path, monkeypatch, profile):
 
 @pytest.mark.slow
 def test_dvc_and_the_plan_have_the_same_stages_with_the_same_files(tmp_path):
-    new_project(tmp_path, {"plugins": EXAMPLES, "seeds": [3, 1]}, dvc=True)
+    rows = {"best_single.glyphs.steps": 1, "best_trainval.glyphs": {}, "best_fresh.symbols": {}}
+    new_project(tmp_path, {"plugins": EXAMPLES, "seeds": [3, 1], **rows}, dvc=True)
     theirs = {name: (inputs, outputs) for name, _, inputs, outputs in dvc_stages(tmp_path)[1:-1]}
     steps = plan_of(tmp_path).steps
     assert theirs.keys() == {step.address for step in steps}

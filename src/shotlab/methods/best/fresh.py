@@ -1,4 +1,4 @@
-"""A fresh test: the first data set's recipe, unchanged, on data that it was not chosen on."""
+"""A fresh test: the first data set's recipe, unchanged, on another data set."""
 
 from collections.abc import Iterator
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
-from shotlab.config import Changes, Distinct, Name
+from shotlab.config import Changes, Name, Params
 from shotlab.core.lab import Lab
 from shotlab.errors import ShotlabError
-from shotlab.heads import catalogue
 from shotlab.methods.best.fresh import FRESH, FreshScoring
 from shotlab.methods.best.member.params import MemberParams, MuonParams
 from shotlab.methods.best.params import BestParams
 from shotlab.methods.best.recipe import BEST
 from shotlab.methods.best.single.recipe import SINGLE, SingleScoring
 from shotlab.methods.best.trainval import TRAINVAL, TrainvalScoring
-from shotlab.methods.best.transductive import TRANSDUCTIVE, ScoringWithHead
+from shotlab.methods.best.transductive import TRANSDUCTIVE, ScoringWithHead, head_of
 from shotlab.methods.paper import Paper
 
 
@@ -22,10 +21,10 @@ def problems(lab: Lab) -> Iterator[str]:
         if dataset not in lab.datasets:
             yield (
                 f"{BEST} has {dataset}, which is not in datasets. Take it out, add it there, or "
-                f"list it under {FRESH}."
+                f"put it under {FRESH}."
             )
     for section in (SINGLE, TRAINVAL):
-        for dataset in lab.at(section, []):
+        for dataset in lab.at(section, {}):
             if dataset not in recipes:
                 yield f"{section} has {dataset}, and {BEST} has not. Take it out, or add it there."
     if lab.at(FRESH) and lab.datasets[0] not in recipes:
@@ -36,7 +35,8 @@ def problems(lab: Lab) -> Iterator[str]:
             yield f"evaluate.learners.{name} takes only episodes: it has no block to adapt."
     if entry := lab.at(TRANSDUCTIVE):
         try:
-            catalogue.build(entry.pop("head", ""), entry)
+            if not head_of(entry).transductive:
+                yield f"{TRANSDUCTIVE}.head is {entry['head']}, which is inductive. Name another."
         except ShotlabError as error:
             yield f"{TRANSDUCTIVE}: {error}"
 
@@ -50,10 +50,11 @@ PAPER = Paper(
         "best_members": dict[Name, MemberParams],
         SINGLE: dict[Name, MuonParams],
         TRANSDUCTIVE: Changes,
-        TRAINVAL: Distinct[Name],
-        FRESH: Distinct[Name],
+        TRAINVAL: dict[Name, Params],
+        FRESH: dict[Name, Params],
     },
     problems=problems,
-    empty={BEST: {}, "best_members": {}, SINGLE: {}, TRAINVAL: [], FRESH: []},
+    # DVC lets params.yaml replace a default only if that is a mapping.
+    empty={BEST: {}, "best_members": {}, SINGLE: {}, TRAINVAL: {}, FRESH: {}},
     report="shotlab.methods.best.report",
 )

@@ -23,7 +23,8 @@ class OnBothSplits(Recipe):
     @cached_property
     def images(self) -> ImageSet:
         train, val = self.split("train"), self.split("val")
-        return ImageSet(np.concatenate([train.images, val.images]), train.counts | val.counts)
+        counts = train.counts | {f"val/{name}": count for name, count in val.counts.items()}
+        return ImageSet(np.concatenate([train.images, val.images]), counts)
 
     @property
     def label(self) -> str:
@@ -41,7 +42,7 @@ class TrainvalReadout(OnBothSplits, ReadoutRecipe):
 
 
 class Apart(Fixed):
-    """Its validation scores are on classes that it knows, so it enters no ranking or choice."""
+    """It has had more classes than the other methods, so it stays out of the leaderboard."""
 
     has_gap, control, commands = False, True, ()
 
@@ -51,3 +52,7 @@ class TrainvalScoring(BestScoring):
 
     def offered(self) -> list[Method]:
         return [Apart(TRAINVAL, (TrainvalReadout(self.lab, self.dataset, self.seed),))]
+
+    def counts(self, method: Method) -> dict[str, int]:
+        """It knows the validation classes, so a score on them would mislead."""
+        return {"test": super().counts(method)["test"]}

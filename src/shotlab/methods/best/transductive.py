@@ -15,22 +15,21 @@ from shotlab.heads.catalogue.common.base import CatalogueHead
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.baselines.network import Fixed
 from shotlab.methods.best.recipe import BestScoring
-from shotlab.methods.heads import HeadMethod
 from shotlab.pretraining.network import Network
 
 TRANSDUCTIVE = "best_transductive"
-RIDGE = 1e-4
 
 
-def in_own_span(support: Tensor, query: Tensor) -> tuple[Tensor, ...]:
+def on_principal_axes(support: Tensor, query: Tensor) -> tuple[Tensor, ...]:
     """(episodes, images, features), less the episode's mean and of unit length.
 
-    They come back turned into as many dimensions as there are images, which makes a head quick.
+    They come back on the episode's principal axes. That keeps every distance, in only as many
+    dimensions as there are images, and does not depend on their order.
     """
     points = torch.cat([support, query], 1)
     points = F.normalize(points - points.mean(1, keepdim=True), dim=2)
-    products = points @ points.mT + RIDGE * torch.eye(points.shape[1], device=points.device)
-    return torch.linalg.cholesky(products).tensor_split([support.shape[1]], 1)
+    variances, axes = torch.linalg.eigh(points @ points.mT)
+    return (axes * variances.clamp(min=0).sqrt()[:, None]).tensor_split([support.shape[1]], 1)
 
 
 class TransductiveLearner(Learner):
@@ -41,16 +40,28 @@ class TransductiveLearner(Learner):
 
     def fit(self, support: Support) -> Scorer:
         def logits(query: Tensor) -> Tensor:
-            known, unknown = in_own_span(support.features.flatten(2), query.flatten(2))
+            known, unknown = on_principal_axes(support.features.flatten(2), query.flatten(2))
             return self.head(known, support.labels, unknown, way=support.way)
 
         return logits
 
 
 @dataclass(frozen=True)
-class Transductive(HeadMethod):
+class Transductive(Fixed):
+    entry: Changes
+    has_gap, commands, plain = False, (), ""
+
+    @property
+    def params(self) -> Changes:
+        return {"head": self.entry["head"], **head_of(self.entry).model_dump()}
+
     def learner(self, scoring: Scoring) -> Learner:
-        return TransductiveLearner(Fixed(self.name, self.recipes).network(scoring), self.head)
+        return TransductiveLearner(self.network(scoring), head_of(self.entry))
+
+
+def head_of(entry: Changes) -> CatalogueHead:
+    options = dict(entry)
+    return catalogue.build(options.pop("head", ""), options)
 
 
 class ScoringWithHead(BestScoring):

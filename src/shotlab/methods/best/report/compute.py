@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from shotlab.evidence.results import Results
 from shotlab.evidence.table import Code, Row, Table
+from shotlab.methods.best.member.recipe import MuonRecipe
 from shotlab.methods.metadapt import published
 from shotlab.methods.plan import walk
 
@@ -48,7 +49,7 @@ PUBLISHED = [
     Result(
         "Rizve et al. 2021",
         (47.76, 65.30),
-        2 * 65 * 16 * IMAGES,
+        65 * 16 * IMAGES * 7 // 3,  # The teacher's forward passes beside the student are a third.
         "A teacher and a student: 65 epochs each, with 16 copies of every image",
     ),
     Result(
@@ -61,12 +62,13 @@ PUBLISHED = [
 
 
 def operations(results: Results, method: str) -> float:
-    """Of one seed, with the networks that it starts from. Results of old releases have none."""
+    """Of one seed, with the networks that it starts from. It is 0 if one of them has no count."""
     steps = walk(results.methods[DATASET, method].recipes, lambda s: s.uses(), lambda s: s.address)
-    cells = {(step.stage, step.dataset, step.name): list[int]() for step in steps}
+    cells = {(s.stage, s.dataset, s.name): list[int]() for s in steps if isinstance(s, MuonRecipe)}
     for step, record in results.records.items():
-        cells.get((step.stage, step.dataset, step.name), []).append(record.get("operations", 0))
-    return sum(fmean(counts) for counts in cells.values() if counts)
+        if "operations" in record:
+            cells.get((step.stage, step.dataset, step.name), []).append(record["operations"])
+    return sum(map(fmean, cells.values())) if all(cells.values()) else 0
 
 
 def comparable(results: Results, methods: list[str]) -> dict[str, float]:
