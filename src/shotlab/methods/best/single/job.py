@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,6 +45,7 @@ class SingleJob(MuonJob):
 
     network: BestNetwork
     teacher: Ensemble
+    imitations: Any
 
     def __init__(
         self,
