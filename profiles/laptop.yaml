@@ -248,7 +248,7 @@ best_single:
     adam_lr: 0.004
     augment: {crop_padding: 0, jitter: 0.0, flip: true}
 
-best_transductive: {head: soft_kmeans}
+best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
 best_trainval: {fc100: {}}
 best_fresh: {cifar_fs: {}}
 
