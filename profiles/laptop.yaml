@@ -242,7 +242,7 @@ best:
 best_single:
   fc100:
     steps: 1500
-    validate_every: 500
+    validate_every: 300
     keep: last
     lr: 0.02
     adam_lr: 0.004

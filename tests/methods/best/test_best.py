@@ -15,7 +15,7 @@ from shotlab.methods.best.member.muon import Muon, orthogonalised
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.network import BestNetwork, ensemble_of
 from shotlab.methods.best.params import BestParams, StageReadout
-from shotlab.methods.best.readout import GRID, SHRINKAGE, Readout, layout_patterns
+from shotlab.methods.best.readout import GRID, SHRINKAGE, Readout, layout_patterns, pooled
 from shotlab.methods.stored import network_class
 from shotlab.pipeline.config.checks import load_plan
 from shotlab.training.device import Hardware
@@ -78,7 +78,7 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
     maps[:, 0] += 4 * labels.view(-1, 1, 1)
     readout = Readout(5, StageReadout(whitening=0.5, weight=4.0))
     readout.fit(maps, labels)
-    rows = readout.rows(maps).unflatten(0, (30, 3))
+    rows = pooled(maps, readout.patterns).unflatten(0, (30, 3))
     within = (rows - rows.mean(0)).flatten(0, 2).T.cov()
     expected = (within / within.diag().mean() + SHRINKAGE * torch.eye(5)).inverse()
     torch.testing.assert_close(readout.mixing @ readout.mixing.T, expected, rtol=1e-3, atol=1e-4)

@@ -39,7 +39,7 @@ def test_a_folded_imitation_keeps_the_cosines_between_images():
     for weight in imitation.parameters():
         weight.normal_(std=0.1)
     imitation.fold_into(readout)
-    torch.testing.assert_close(cosines(readout(maps)), cosines(imitation(readout.rows(maps))))
+    torch.testing.assert_close(cosines(readout(maps)), cosines(imitation(maps)))
 
 
 def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():

@@ -27,12 +27,12 @@ class Readout(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         """(images, channels, GRID, GRID) to (images, features), of squared length `weight`."""
-        rows = (self.rows(maps) - self.mean) @ self.mixing
+        rows = (pooled(maps, self.patterns) - self.mean) @ self.mixing
         return self.params.weight**0.5 * F.normalize(rows.flatten(1))
 
     def fit(self, maps: Tensor, labels: Tensor) -> None:
         """Directions along which images of one class differ come to count for less."""
-        rows = self.rows(maps)
+        rows = pooled(maps, self.patterns)
         self.mean = rows.mean(0)
         for label in labels.unique():
             rows[labels == label] -= rows[labels == label].mean(0)
@@ -40,10 +40,11 @@ class Readout(nn.Module):
         relative = variances / variances.mean().clamp(min=1e-30) + SHRINKAGE
         self.mixing = (directions * relative**-self.params.whitening).to(rows.dtype)
 
-    def rows(self, maps: Tensor) -> Tensor:
-        """(images, PATTERNS, channels), pooled and of length 1."""
-        rows = (maps.flatten(2) @ self.patterns).mT
-        return F.normalize(rows.flatten(1)).view(rows.shape)
+
+def pooled(maps: Tensor, patterns: Tensor) -> Tensor:
+    """(images, patterns, channels), of length 1."""
+    rows = (maps.flatten(2) @ patterns).mT
+    return F.normalize(rows.flatten(1)).view(rows.shape)
 
 
 def layout_patterns(focus: float, blur: float, count: int) -> Tensor:

@@ -13,7 +13,7 @@ from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import BestNetwork, Ensemble, on_grid
-from shotlab.methods.best.readout import PATTERNS, Readout
+from shotlab.methods.best.readout import GRID, PATTERNS, Readout, pooled
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 
@@ -25,17 +25,21 @@ class Imitation(nn.Module):
 
     def __init__(self, start: Readout, wanted: int) -> None:
         super().__init__()
+        # One view cannot tell what the mirror image gives, so left and right start as one.
+        grid = start.patterns.view(GRID, GRID, PATTERNS)
+        self.patterns = nn.Parameter((grid + grid.flip(1)).flatten(0, 1) / 2)
         self.mean = nn.Parameter(start.mean.clone())
         self.mixing = nn.Parameter(
             F.pad(start.mixing, [0, wanted - len(start.mixing)]).contiguous()
         )
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) @ self.mixing
+    def forward(self, maps: Tensor) -> Tensor:
+        return (pooled(maps, self.patterns) - self.mean) @ self.mixing
 
     @torch.no_grad()
     def fold_into(self, readout: Readout) -> None:
         """A square matrix gives the same products between images as the wide one."""
+        readout.patterns.copy_(self.patterns)
         readout.mean.copy_(self.mean)
         readout.mixing.copy_(torch.linalg.qr(self.mixing.T).R.T)
 
@@ -82,7 +86,7 @@ class SingleJob(MuonJob):
         )
         cosines = [
             readout.params.weight
-            * F.cosine_similarity(imitation(readout.rows(own)).flatten(1), target.flatten(1))
+            * F.cosine_similarity(imitation(own).flatten(1), target.flatten(1))
             for readout, imitation, own, target in stages
         ]
         cosine = torch.stack(cosines).sum(0).mean() / sum(
