@@ -1,4 +1,4 @@
-"""Score the committed `best` on FC100's test classes, and compare with the report."""
+"""Score the packed weights of `best` on FC100's test classes, and compare with the report."""
 
 import argparse
 import re
@@ -71,7 +71,7 @@ def main() -> None:
         pack(recipe.model_file(), MODEL)
         return
     if not MODEL.exists():
-        sys.exit(f"{MODEL} is missing. Run `git restore {MODEL.parent}`.")
+        sys.exit(f"{MODEL} is missing. docs/best.md says how to train and pack it.")
     keep_freed_memory()
     splits, _ = load_dataset(DATASET, Path("data/raw"), recipe.size)
     if found := [*faults(recipe, MODEL, splits["test"], REPORT)]:

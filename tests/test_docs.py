@@ -39,8 +39,9 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
     report = text(ROOT / "reports/laptop/README.md")
+    rows = ("best", "best_single", "best_transductive", "resnet12", "metadapt")
     expected = [
-        *(fc100(method=row, shot=k) for row in ("best", "resnet12", "metadapt") for k in "15"),
+        *(fc100(method=row, shot=k) for row in rows for k in "15"),
         ACCURACY["fc100"]["metadapt"],
         *(gain(shot=shot) for shot in "15"),
         re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
