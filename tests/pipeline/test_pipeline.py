@@ -187,7 +187,7 @@ def test_the_report_is_whole(project):
     assert not re.search(r"\bnan\b", page)
     figures = {f"figures/{path.name}" for path in project.glob("reports/demo/figures/*.png")}
     assert set(re.findall(r"\]\((figures/.*?)\)", page)) == figures
-    assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 13
+    assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) == 12
     tables = [path.read_text("ascii") for path in project.glob("reports/demo/tables/*.tex")]
     assert len(tables) == page.count("\n|:-") - 1  # The key to the verdicts holds no result.
 
