@@ -229,10 +229,24 @@ best_members:
     turned: 0.6
     augment: {crop_padding: 2, jitter: 0.0, flip: true}
     compiled: true
+  upright:
+    steps: 3200
+    validate_every: 1600
+    keep: last
+    batch_size: 256
+    widths: [32, 64, 128, 256]
+    classifier_hidden: 512
+    classifier_layers: 2
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.0
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
+    compiled: true
 
 best:
   fc100:
-    members: [turned]
+    members: [turned, upright]
     turns: [0, 1, 2]
     views: [whole, zoomed]
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
