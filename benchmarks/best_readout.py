@@ -16,9 +16,8 @@ from shotlab.data.params import EpisodeShape
 from shotlab.evidence.statistics import estimate
 from shotlab.evidence.table import interval
 from shotlab.heads.head import Head
-from shotlab.methods.best.network import BestNetwork, turned_maps
+from shotlab.methods.best.network import head_of, readouts_of, turned_maps
 from shotlab.methods.best.params import BestParams, View
-from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
 from shotlab.training.device import Hardware
@@ -56,12 +55,13 @@ class Bench:
         """Of every pair of validation images' features."""
         parts, count = [], len(self.train.images)
         seen = [*product(params.views, [False, True][: 1 + params.mirror])]
-        for name, turn in product(params.members, params.turns):
-            both = sum(self.maps(name, turn, *one) for one in seen)
-            widths = self.recipe.member(name).params.widths[-2:]
-            for stage, maps in zip(STAGES, both.split(widths, 1), strict=True):
+        widths = [self.recipe.member(name).params.widths for name in params.members]
+        readouts = iter(readouts_of(params, widths))
+        for member, turn, _ in params.readings:
+            both = sum(self.maps(params.members[member], turn, *one) for one in seen)
+            for stage, maps in zip(STAGES, both.split(widths[member][-2:], 1), strict=True):
+                readout = next(readouts)
                 if stage in stages:
-                    readout = Readout(maps.shape[1], getattr(params, stage))
                     readout.fit(maps[:count], torch.tensor(self.train.labels))
                     parts.append(readout(maps[count:]))
         return (features := torch.cat(parts, 1)) @ features.T
@@ -79,7 +79,7 @@ class Bench:
 
     def accuracies(self, params: BestParams, stages=STAGES, head: nn.Module | None = None):
         """(shots, episodes)."""
-        gram, head = self.products(params, stages), head or BestNetwork(params, []).head
+        gram, head = self.products(params, stages), head or head_of(params)
         return np.stack([self.scored(head(*self.task(gram, s), s.way), s) for s in self.shapes])
 
 
@@ -107,16 +107,16 @@ def main(trials: int) -> None:
         return bench.accuracies(params.changed(dict.fromkeys(STAGES, changes)))
 
     def with_(**changes: object) -> np.ndarray:
-        return bench.accuracies(params.changed(changes))
+        return bench.accuracies(params.model_copy(update=changes))
 
     whole = bench.accuracies(params)
     alone = params.members if params.members[1:] else []
     variants = {f"`{name}` alone": with_(members=[name]) for name in alone}
     variants |= {
-        "Upright images alone": with_(turns=[0]),
+        "Upright images alone": with_(turns={}),
         "The whole image alone": with_(views=["whole"]),
         "No mirror images": with_(mirror=False),
-        "One pass": with_(turns=[0], views=["whole"], mirror=False),
+        "One pass": with_(members=params.members[:1], turns={}, views=["whole"], mirror=False),
         "The last stage alone": bench.accuracies(params, ["last"]),
         "Plain mean pooling": with_both(focus=EVERYWHERE, blur=EVERYWHERE),
         "No whitening": with_both(whitening=0.0),

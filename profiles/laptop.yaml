@@ -247,7 +247,7 @@ best_members:
 best:
   fc100:
     members: [turned, upright]
-    turns: [0, 1, 2]
+    turns: {turned: [0, 1, 2]}
     views: [whole, zoomed]
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}

@@ -64,8 +64,7 @@ class HeadMethod(Method):
 
     @property
     def head(self) -> CatalogueHead:
-        options = dict(self.entry)
-        return catalogue.build(options.pop("head", self.name), options)
+        return catalogue.from_entry(self.entry, self.name)
 
     def learner(self, scoring: Scoring) -> Learner:
         """The heads of one backbone share its features."""

@@ -13,15 +13,15 @@ from shotlab.errors import ShotlabError
 from shotlab.methods.best.member.job import turned
 from shotlab.methods.best.member.muon import Muon, orthogonalised
 from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.network import BestNetwork, ensemble_of
-from shotlab.methods.best.params import BestParams, StageReadout
-from shotlab.methods.best.readout import GRID, SHRINKAGE, Readout, layout_patterns, pooled
+from shotlab.methods.best.network import BestNetwork, ensemble_of, head_of
+from shotlab.methods.best.params import GRID, BestParams, StageReadout
+from shotlab.methods.best.readout import SHRINKAGE, Readout, layout_patterns, pooled
 from shotlab.methods.stored import network_class
 from shotlab.pipeline.config.checks import load_plan
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 
-VIEWS = ["whole", "zoomed", "close", "up_left", "down_right"]
+VIEWS = ["whole", "zoomed", "up_left", "down_right"]
 
 
 @pytest.mark.parametrize("shape", [(8, 72), (72, 8)])
@@ -76,7 +76,7 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
     labels = torch.arange(3).repeat(30)
     maps = torch.randn(90, 5, GRID, GRID) * torch.arange(1, 6).view(5, 1, 1)
     maps[:, 0] += 4 * labels.view(-1, 1, 1)
-    readout = Readout(5, StageReadout(whitening=0.5, weight=4.0))
+    readout = Readout(5, StageReadout(whitening=0.5, weight=4.0), 8)
     readout.fit(maps, labels)
     rows = pooled(maps, readout.patterns).unflatten(0, (30, 3))
     within = (rows - rows.mean(0)).flatten(0, 2).T.cov()
@@ -90,7 +90,7 @@ def test_full_whitening_inverts_the_shrunk_covariance_within_classes():
 def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, size):
     members = {"a": Member(MEMBER), "b": Member(MEMBER.changed({"widths": [4, 4, 4, 6]}))}
     data = blobs(per_class=4, size=size)
-    params = BestParams(members=["b", "a"], turns=[0, 1], views=VIEWS, ridge=2.0)
+    params = BestParams(members=["b", "a"], turns={"a": [0, 1]}, views=VIEWS, patterns=3, ridge=2.0)
     network = ensemble_of(members, params, data, Hardware())
     assert_identical(network.stem.backbones[1].state_dict(), members["a"].stem.state_dict())
     network.save(path := tmp_path / "model.safetensors", "")
@@ -103,6 +103,7 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
     ("changes", "message"),
     [
         ({"best.glyphs.members": ["gone"]}, "reads gone, which has no entry under best_members"),
+        ({"best.glyphs.turns.gone": [1]}, "turns for gone, which is not one of its members"),
         ({"best.fc100.members": ["upright"]}, "best has fc100, which is not in datasets"),
         ({"best_single.symbols.steps": 1}, "best_single has symbols, and best has not"),
         ({"best_trainval.symbols": {}}, "best_trainval has symbols, and best has not"),
@@ -125,7 +126,7 @@ def test_each_turn_is_read_apart_from_the_turned_image():
     members, data = {"a": Member(MEMBER)}, blobs(per_class=4, size=32)
     both, upright = (
         ensemble_of(members, BestParams(members=["a"], turns=turns, mirror=False), data, Hardware())
-        for turns in ([0, 1], [0])
+        for turns in ({"a": [0, 1]}, {})
     )
     images = torch.tensor(data.images)
     first, second = both.stem.maps(images).chunk(2, 1)
@@ -134,8 +135,17 @@ def test_each_turn_is_read_apart_from_the_turned_image():
 
 
 @torch.no_grad()
+def test_a_member_counts_the_same_however_many_turns_it_is_read_at():
+    data, members = blobs(per_class=4), dict.fromkeys("ab", Member(MEMBER))
+    params = BestParams(members=["a", "b"], turns={"a": [0, 1, 2]}, patterns=3)
+    parts = ensemble_of(members, params, data, Hardware()).stem.parts(torch.tensor(data.images))
+    assert [part.shape[1] for part in parts] == [3 * width for width in MEMBER.widths[-2:]] * 4
+    torch.testing.assert_close(*(torch.cat(own, 1).norm(dim=1) for own in (parts[:6], parts[6:])))
+
+
+@torch.no_grad()
 def test_the_count_of_operations_is_torchs():
-    params = BestParams(members=["a", "a2"], turns=[0, 2], views=["whole", "up_left"])
+    params = BestParams(members=["a", "a2"], turns={"a2": [0, 2]}, views=["whole", "up_left"])
     ensemble = BestNetwork(params, [[4, 6, 8, 10], [3, 5, 7, 9]]).stem.eval()
     with FlopCounterMode(display=False) as counter:
         ensemble.maps(torch.zeros(1, 20, 20, 3))
@@ -144,7 +154,7 @@ def test_the_count_of_operations_is_torchs():
 
 def test_the_ridge_head_is_ridge_regression_on_centred_unit_features():
     features, labels = torch.randn(1, 9, 7) + 2, torch.tensor([[0, 1, 2, 0, 1, 2]])
-    head = BestNetwork(BestParams(members=["a"], ridge=2.0), []).head
+    head = head_of(BestParams(members=["a"], ridge=2.0))
     support, query = F.normalize(features[0] - features[0, :6].mean(0)).split(6)
     solved = Ridge(2.0, fit_intercept=False).fit(support, F.one_hot(labels[0]))
     found = head(features[:, :6], labels, features[:, 6:], 3)[0].detach()

@@ -16,8 +16,8 @@ from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import ensemble_of
-from shotlab.methods.best.params import BestParams, StageReadout
-from shotlab.methods.best.readout import GRID, Readout
+from shotlab.methods.best.params import GRID, BestParams, StageReadout
+from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.report.compute import RESNET12, operations
 from shotlab.methods.best.single.job import Imitation, SingleJob
 from shotlab.methods.best.transductive import on_principal_axes
@@ -34,7 +34,7 @@ def cosines(features):
 
 @torch.no_grad()
 def test_a_folded_imitation_keeps_the_cosines_between_images():
-    readout, maps = Readout(5, StageReadout()), torch.randn(9, 5, GRID, GRID)
+    readout, maps = Readout(5, StageReadout(), 8), torch.randn(9, 5, GRID, GRID)
     imitation = Imitation(readout, 15)
     for weight in imitation.parameters():
         weight.normal_(std=0.1)
@@ -45,7 +45,7 @@ def test_a_folded_imitation_keeps_the_cosines_between_images():
 def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     torch.manual_seed(0)
     members = {name: Member(MEMBER.changed({"widths": [8, 8, 16, 16]})) for name in "ab"}
-    data, params = blobs(), BestParams(members=["a", "b"], turns=[0, 1])
+    data, params = blobs(), BestParams(members=["a", "b"], turns={"a": [0, 1]})
     teacher = ensemble_of(members, params, data, Hardware())
     lesson = MuonParams(steps=100, adam_lr=0.02, augment={"crop_padding": 0, "jitter": 0.0})
     job = SingleJob(teacher, data, Validation(blobs(seed=1), VALIDATION, Hardware()), lesson, 0)

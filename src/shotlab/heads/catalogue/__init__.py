@@ -35,6 +35,12 @@ def head_class(name: str) -> type[CatalogueHead]:
     return getattr(import_module(f"{__name__}.{name}"), HEADS[name])
 
 
+def from_entry(entry: Mapping[str, Any], default: str = "") -> CatalogueHead:
+    """Its `head` names the head, and the rest are that head's options."""
+    options = dict(entry)
+    return build(options.pop("head", default), options)
+
+
 def build(name: str, options: Mapping[str, Any]) -> CatalogueHead:
     kind = head_class(name)
     if unknown := [option for option in options if option not in kind.model_fields]:

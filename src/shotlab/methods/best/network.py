@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import cycle
 from typing import Any, Self
 
 import torch
@@ -16,8 +15,8 @@ from shotlab.heads.head import Head
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.params import BestParams
-from shotlab.methods.best.readout import GRID, Readout
+from shotlab.methods.best.params import GRID, BestParams
+from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.views import views
 from shotlab.pretraining.network import Network
 from shotlab.training.device import Hardware
@@ -30,32 +29,40 @@ class Ensemble(nn.Module):
         super().__init__()
         self.params = params
         self.backbones: Any = nn.ModuleList(map(Backbone, widths))
-        self.channels = [width for own in widths for width in own[-2:]] * len(params.turns)
-        stages = cycle([params.middle, params.last])
-        self.readouts: Any = nn.ModuleList(map(Readout, self.channels, stages))
+        self.readouts: Any = readouts_of(params, widths)
+        self.channels = [len(readout.mixing) for readout in self.readouts]
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, side, side, RGB) to (images, features, 1, 1)."""
         return torch.cat(self.parts(images), 1)[..., None, None]
 
     def parts(self, images: Tensor) -> list[Tensor]:
-        """What each readout gives: turn by turn, member by member, and stage by stage."""
+        """What each readout gives: reading by reading, and stage by stage."""
         parts = zip(self.readouts, self.maps(images).split(self.channels, 1), strict=True)
         return [readout(maps) for readout, maps in parts]
 
     def maps(self, images: Tensor) -> Tensor:
         """The channels of every stage that is read, on one grid and averaged over the views."""
-        turns = self.params.turns
+        readings = [(self.backbones[one.member], one.turn) for one in self.params.readings]
         seen = [
-            torch.cat([turned_maps(one, view, turn) for turn in turns for one in self.backbones], 1)
+            torch.cat([turned_maps(backbone, view, turn) for backbone, turn in readings], 1)
             for view in views(images, self.params.views, self.params.mirror)
         ]
         return torch.stack(seen).mean(0)
 
     def operations(self, side: int) -> int:
         """Of the convolutions for one image."""
-        passes = len(self.params.turns) * len(self.params.views) * (1 + self.params.mirror)
-        return passes * sum(backbone.operations(side) for backbone in self.backbones)
+        params = self.params
+        once = sum(self.backbones[one.member].operations(side) for one in params.readings)
+        return once * len(params.views) * (1 + params.mirror)
+
+
+def readouts_of(params: BestParams, widths: list[list[int]]) -> nn.ModuleList:
+    return nn.ModuleList(
+        Readout(width, stage.changed({"weight": one.share * stage.weight}), params.patterns)
+        for one in params.readings
+        for width, stage in zip(widths[one.member][-2:], (params.middle, params.last), strict=True)
+    )
 
 
 def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
@@ -72,6 +79,13 @@ def fit_ridge(ridge: Ridge, support: Tensor, labels: Tensor, way: int) -> Scorer
     return partial(ridge, support, labels, way=way)
 
 
+def head_of(params: BestParams) -> Head:
+    head = Head("prototypes", normalise=True)
+    if params.ridge:
+        head.solve = partial(fit_ridge, Ridge(penalty=params.ridge))
+    return head
+
+
 class BestNetwork(Network):
     """`widths` has each member's."""
 
@@ -81,9 +95,7 @@ class BestNetwork(Network):
         nn.Module.__init__(self)  # It has none of ResNet-12's parts.
         self.params, self.widths = params, widths
         self.stem, self.block = Ensemble(params, widths), nn.Identity()
-        self.head = Head("prototypes", normalise=True)
-        if params.ridge:
-            self.head.solve = partial(fit_ridge, Ridge(penalty=params.ridge))
+        self.head = head_of(params)
 
     def configuration(self) -> dict[str, Any]:
         return {"best": self.params.model_dump(), "widths": self.widths}

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from shotlab.config import Changes, Name, Params
 from shotlab.core.lab import Lab
 from shotlab.errors import ShotlabError
+from shotlab.heads import catalogue
 from shotlab.methods.best.fresh import FRESH, FreshScoring
 from shotlab.methods.best.member.params import MemberParams, MuonParams
 from shotlab.methods.best.params import BestParams
 from shotlab.methods.best.recipe import BEST
 from shotlab.methods.best.single.recipe import SINGLE, SingleScoring
 from shotlab.methods.best.trainval import TRAINVAL, TrainvalScoring
-from shotlab.methods.best.transductive import TRANSDUCTIVE, ScoringWithHead, head_of
+from shotlab.methods.best.transductive import TRANSDUCTIVE, ScoringWithHead
 from shotlab.methods.paper import Paper
 
 
@@ -35,7 +36,7 @@ def problems(lab: Lab) -> Iterator[str]:
             yield f"evaluate.learners.{name} takes only episodes: it has no block to adapt."
     if entry := lab.at(TRANSDUCTIVE):
         try:
-            if not head_of(entry).transductive:
+            if not catalogue.from_entry(entry).transductive:
                 yield f"{TRANSDUCTIVE}.head is {entry['head']}, which is inductive. Name another."
         except ShotlabError as error:
             yield f"{TRANSDUCTIVE}: {error}"

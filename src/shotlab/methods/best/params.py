@@ -1,12 +1,22 @@
 """Parameters of the readout."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
 from shotlab.config import Distinct, Params
 
-View = Literal["whole", "zoomed", "close", "up_left", "down_right"]
+View = Literal["whole", "zoomed", "up_left", "down_right"]
+Turns = Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)]
+GRID = 4
+
+
+class Reading(NamedTuple):
+    """`member` is its place in the list."""
+
+    member: int
+    turn: int
+    share: float
 
 
 class StageReadout(Params):
@@ -19,16 +29,24 @@ class StageReadout(Params):
 
 
 class BestParams(Params):
-    """Each of `members` is read at two stages, for each number of quarter `turns` of the image.
+    """Each of `members` is read at two stages: upright, or after each of its quarter `turns`.
 
     Each reading is a mean over the `views` and, with `mirror`, those of the mirror image.
+    It keeps as many numbers for a channel as there are `patterns`.
     `ridge` is the penalty of a ridge head, which then takes the place of the prototypes.
     """
 
     members: Annotated[Distinct[str], Field(min_length=1)]
-    turns: Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)] = [0]
+    turns: dict[str, Turns] = {}
     views: Annotated[Distinct[View], Field(min_length=1)] = ["whole"]
     mirror: bool = True
+    patterns: Annotated[int, Field(ge=1, le=GRID**2)] = 8
     middle: StageReadout = StageReadout()
     last: StageReadout = StageReadout()
     ridge: PositiveFloat | None = None
+
+    @property
+    def readings(self) -> list[Reading]:
+        """Member by member, and turn by turn. Every member counts the same."""
+        turns = [self.turns.get(name, [0]) for name in self.members]
+        return [Reading(at, turn, 1 / len(own)) for at, own in enumerate(turns) for turn in own]

@@ -4,10 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.methods.best.params import StageReadout
+from shotlab.methods.best.params import GRID, StageReadout
 
-GRID = 4
-PATTERNS = 8
 SHRINKAGE = 0.05
 
 
@@ -18,11 +16,11 @@ class Readout(nn.Module):
     mean: Tensor
     mixing: Tensor
 
-    def __init__(self, channels: int, params: StageReadout) -> None:
+    def __init__(self, channels: int, params: StageReadout, patterns: int) -> None:
         super().__init__()
         self.params = params
-        self.register_buffer("patterns", layout_patterns(params.focus, params.blur, PATTERNS))
-        self.register_buffer("mean", torch.zeros(PATTERNS, channels))
+        self.register_buffer("patterns", layout_patterns(params.focus, params.blur, patterns))
+        self.register_buffer("mean", torch.zeros(patterns, channels))
         self.register_buffer("mixing", torch.eye(channels))
 
     def forward(self, maps: Tensor) -> Tensor:

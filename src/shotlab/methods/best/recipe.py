@@ -35,6 +35,9 @@ class ReadoutRecipe(NetworkRecipe):
         for name in self.params.members:
             if name not in self.lab.at("best_members", {}):
                 yield f"{self.section} reads {name}, which has no entry under best_members."
+        for name in self.params.turns:
+            if name not in self.params.members:
+                yield f"{self.section} has turns for {name}, which is not one of its members."
 
     @property
     def inputs(self) -> list[Path]:

@@ -53,15 +53,10 @@ class Transductive(Fixed):
 
     @property
     def params(self) -> Changes:
-        return {"head": self.entry["head"], **head_of(self.entry).model_dump()}
+        return {"head": self.entry["head"], **catalogue.from_entry(self.entry).model_dump()}
 
     def learner(self, scoring: Scoring) -> Learner:
-        return TransductiveLearner(self.network(scoring), head_of(self.entry))
-
-
-def head_of(entry: Changes) -> CatalogueHead:
-    options = dict(entry)
-    return catalogue.build(options.pop("head", ""), options)
+        return TransductiveLearner(self.network(scoring), catalogue.from_entry(self.entry))
 
 
 class ScoringWithHead(BestScoring):

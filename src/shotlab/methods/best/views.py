@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from shotlab.data.augment import mirrored
 from shotlab.methods.best.params import View
 
-MARGINS = {"zoomed": 0.1, "close": 0.19}
+MARGIN = 0.1
 
 
 def views(images: Tensor, names: Sequence[View], mirror: bool) -> Iterator[Tensor]:
@@ -21,8 +21,8 @@ def _view(images: Tensor, name: View) -> Tensor:
     side = images.shape[1]
     if name == "whole":
         return images
-    if name in MARGINS:
-        inner = slice(margin := round(MARGINS[name] * side), side - margin)
+    if name == "zoomed":
+        inner = slice(margin := round(MARGIN * side), side - margin)
         middle = images[:, inner, inner].movedim(3, 1)
         return F.interpolate(middle, side, mode="bicubic").movedim(1, 3)
     move = side // 16 * (1 if name == "down_right" else -1)

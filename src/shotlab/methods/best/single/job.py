@@ -13,11 +13,12 @@ from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import BestNetwork, Ensemble, on_grid
-from shotlab.methods.best.readout import GRID, PATTERNS, Readout, pooled
+from shotlab.methods.best.params import GRID
+from shotlab.methods.best.readout import Readout, pooled
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 
-ONE_VIEW = {"views": ["whole"], "turns": [0], "mirror": False}
+ONE_VIEW = {"views": ["whole"], "turns": {}, "mirror": False}
 
 
 class Imitation(nn.Module):
@@ -26,7 +27,7 @@ class Imitation(nn.Module):
     def __init__(self, start: Readout, wanted: int) -> None:
         super().__init__()
         # One view cannot tell what the mirror image gives, so left and right start as one.
-        grid = start.patterns.view(GRID, GRID, PATTERNS)
+        grid = start.patterns.view(GRID, GRID, -1)
         self.patterns = nn.Parameter((grid + grid.flip(1)).flatten(0, 1) / 2)
         self.mean = nn.Parameter(start.mean.clone())
         self.mixing = nn.Parameter(
@@ -61,7 +62,9 @@ class SingleJob(MuonJob):
     ) -> None:
         super().__init__(train, validation, params, seed)
         self.teacher = self.hardware.place(teacher.stem).eval()
-        alone = teacher.params.changed({"members": teacher.params.members[:1], **ONE_VIEW})
+        alone = teacher.params.model_copy(
+            update={"members": teacher.params.members[:1], **ONE_VIEW}
+        )
         student = BestNetwork(alone, teacher.widths[:1])
         student.stem.backbones[0] = copy.deepcopy(self.teacher.backbones[0])
         self.wanted = [sum(self.teacher.channels[stage::2]) for stage in range(2)]
@@ -105,6 +108,7 @@ class SingleJob(MuonJob):
         return super().operations + count * self.teacher.operations(side)
 
     def _targets(self, images: Tensor) -> Tensor:
-        """(images, PATTERNS, channels): those of every middle stage, and then of every last one."""
-        parts = [part.unflatten(1, (PATTERNS, -1)) for part in self.teacher.parts(images)]
+        """(images, patterns, channels): those of every middle stage, and then of every last one."""
+        shape = self.teacher.params.patterns, -1
+        parts = [part.unflatten(1, shape) for part in self.teacher.parts(images)]
         return torch.cat([*parts[0::2], *parts[1::2]], 2).half()
