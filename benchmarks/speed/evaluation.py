@@ -26,7 +26,7 @@ from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
 from shotlab.pretraining.network import Network
 
-SHAPE, EPISODES, SAMPLE = EVALUATE.shape(5), 2000, 20
+SHAPE, EPISODES, SAMPLE, RUN = EVALUATE.shape(5), 2000, 20, 100
 
 
 def looped(benchmark: Benchmark, logits_of: Callable[..., Tensor], count: int) -> np.ndarray:
@@ -71,6 +71,7 @@ def fixed() -> Row:
 
 
 def controlled() -> Iterator[Row]:
+    """Ours pays once in a run for the stem and the probe, and the loops not at all."""
     network = ControlledNetwork(PRETRAIN, SEARCH, CONTROLLERS)
     for weight in network.controllers.parameters():
         weight.normal_(0, 0.05)
@@ -98,12 +99,12 @@ def controlled() -> Iterator[Row]:
         return lambda: looped(benchmark, logits_of, SAMPLE // 2)
 
     calls = (
-        lambda: benchmark.accuracies(learner, [SHAPE], SAMPLE // 2)[0],
+        lambda: benchmark.accuracies(learner, [SHAPE], RUN)[0],
         loop(lambda rows: plain.stem(theirs, plain.scaled(benchmark.images[rows]))),
         loop(lambda rows: cached[rows]),
     )
     same(calls[0](), calls[2]())
-    ours, anew, on_cache = (one / (SAMPLE // 2) for one in in_turns(*calls, rounds=4))
+    ours, anew, on_cache = np.divide(in_turns(*calls, rounds=3), [RUN, SAMPLE // 2, SAMPLE // 2])
     yield Row("An episode with controllers", "One operation at a time", ours, on_cache, 3)
     yield Row("The same", "That, with the stem recomputed", ours, anew, None)
 

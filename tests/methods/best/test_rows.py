@@ -13,6 +13,7 @@ from benchmarks.best_verify import faults, pack
 from shotlab.backbones.params import ResNetParams
 from shotlab.backbones.resnet12 import Stem, last_block
 from shotlab.data.imageset import ImageSet
+from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import ensemble_of
@@ -20,6 +21,7 @@ from shotlab.methods.best.params import GRID, BestParams, StageReadout
 from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.report.compute import RESNET12, operations
 from shotlab.methods.best.single.job import Imitation, SingleJob
+from shotlab.methods.best.single.joining import side_by_side
 from shotlab.methods.best.transductive import on_principal_axes
 from shotlab.pipeline.config.checks import load_plan
 from shotlab.training.device import Hardware
@@ -35,11 +37,21 @@ def cosines(features):
 @torch.no_grad()
 def test_a_folded_imitation_keeps_the_cosines_between_images():
     readout, maps = Readout(5, StageReadout(), 8), torch.randn(9, 5, GRID, GRID)
-    imitation = Imitation(readout, 15)
+    imitation = Imitation([[readout] * 3])
     for weight in imitation.parameters():
         weight.normal_(std=0.1)
     imitation.fold_into(readout)
     torch.testing.assert_close(cosines(readout(maps)), cosines(imitation(maps)))
+
+
+@torch.no_grad()
+def test_members_side_by_side_give_the_maps_of_each():
+    members, images = [Backbone([4, 6, 8, 10]), Backbone([3, 5, 7, 9])], torch.rand(6, 16, 16, 3)
+    for member in members:
+        member(255 * images)  # So that each has its own batch statistics.
+    each = zip(*(member.eval()(255 * images) for member in members), strict=True)
+    found = side_by_side(members).eval()(255 * images)
+    torch.testing.assert_close(found, [torch.cat(maps, 1) for maps in each])
 
 
 def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
@@ -58,7 +70,7 @@ def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     before = distance()
     train(job, Session(keep_last=True))
     assert distance() < 0.75 * before
-    assert job.network.stem.operations(16) == members["a"].stem.operations(16)
+    assert job.network.stem.operations(16) == Backbone([16, 16, 32, 32]).operations(16)
 
 
 def test_an_episode_on_its_principal_axes_has_the_same_products():

@@ -58,10 +58,15 @@ class ReadoutRecipe(NetworkRecipe):
     def load(self) -> BestNetwork:
         return self.as_trained(cast(BestNetwork, super().load()))
 
+    @property
+    def compiled(self) -> list[bool]:
+        """Member by member."""
+        return [self.member(name).params.compiles(self.hardware) for name in self.params.members]
+
     def as_trained(self, network: BestNetwork) -> BestNetwork:
         """With each backbone compiled if its member is."""
-        for name, backbone in zip(network.params.members, network.stem.backbones, strict=True):
-            backbone.compiled = self.member(name).params.compiles(self.hardware)
+        for backbone, compiled in zip(network.stem.backbones, self.compiled, strict=True):
+            backbone.compiled = compiled
         return network
 
 

@@ -29,6 +29,7 @@ class Backbone(nn.Module):
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
+        self.widths = list(widths)
         self.first = ConvNorm(3, widths[0], 3, activate=True)
         self.stages = nn.ModuleList(Stage(*pair) for pair in pairwise(widths))
         self.pool = nn.MaxPool2d(2)

@@ -1,6 +1,6 @@
 """Distilling: from one view of an image, a student gives what the teacher reads from them all."""
 
-import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,24 +15,28 @@ from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import BestNetwork, Ensemble, on_grid
 from shotlab.methods.best.params import GRID
 from shotlab.methods.best.readout import Readout, pooled
+from shotlab.methods.best.single.joining import side_by_side
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 
-ONE_VIEW = {"views": ["whole"], "turns": {}, "mirror": False}
+ONE_PASS = {"members": ["student"], "views": ["whole"], "turns": {}, "mirror": False}
 
 
 class Imitation(nn.Module):
-    """A readout that learns, and has an output for each of the `wanted` channels."""
+    """A readout that learns, and has an output for each channel of the teacher's readouts.
 
-    def __init__(self, start: Readout, wanted: int) -> None:
+    `members` has those of one stage, for each member's turns. It starts as the first turn's.
+    """
+
+    def __init__(self, members: Sequence[Sequence[Readout]]) -> None:
         super().__init__()
         # One view cannot tell what the mirror image gives, so left and right start as one.
-        grid = start.patterns.view(GRID, GRID, -1)
+        grid = members[0][0].patterns.view(GRID, GRID, -1)
         self.patterns = nn.Parameter((grid + grid.flip(1)).flatten(0, 1) / 2)
-        self.mean = nn.Parameter(start.mean.clone())
-        self.mixing = nn.Parameter(
-            F.pad(start.mixing, [0, wanted - len(start.mixing)]).contiguous()
-        )
+        means = torch.cat([first.mean for first, *_ in members], 1)
+        self.mean = nn.Parameter(means / len(members) ** 0.5)
+        blocks = (F.pad(one.mixing, [0, len(rest) * len(one.mixing)]) for one, *rest in members)
+        self.mixing = nn.Parameter(torch.block_diag(*blocks))
 
     def forward(self, maps: Tensor) -> Tensor:
         return (pooled(maps, self.patterns) - self.mean) @ self.mixing
@@ -46,7 +50,7 @@ class Imitation(nn.Module):
 
 
 class SingleJob(MuonJob):
-    """The student starts as the first member. Its training "accuracy" is a cosine, in percent."""
+    """The student starts as the members side by side. Its training "accuracy" is a cosine."""
 
     network: BestNetwork
     teacher: Ensemble
@@ -62,14 +66,12 @@ class SingleJob(MuonJob):
     ) -> None:
         super().__init__(train, validation, params, seed)
         self.teacher = self.hardware.place(teacher.stem).eval()
-        alone = teacher.params.model_copy(
-            update={"members": teacher.params.members[:1], **ONE_VIEW}
-        )
-        student = BestNetwork(alone, teacher.widths[:1])
-        student.stem.backbones[0] = copy.deepcopy(self.teacher.backbones[0])
-        self.wanted = [sum(self.teacher.channels[stage::2]) for stage in range(2)]
-        self.imitations = nn.ModuleList(map(Imitation, self.teacher.readouts, self.wanted))
-        self.prepare(student, student.stem.backbones[0], self.imitations)
+        backbone = side_by_side(self.teacher.backbones)
+        student = BestNetwork(teacher.params.model_copy(update=ONE_PASS), [backbone.widths])
+        student.stem.backbones[0] = backbone
+        self.imitations = nn.ModuleList(Imitation(self._readouts(stage)) for stage in range(2))
+        self.wanted = [imitation.mixing.shape[1] for imitation in self.imitations]
+        self.prepare(student, backbone, self.imitations)
 
     @cached_property
     def targets(self) -> Tensor:
@@ -106,6 +108,16 @@ class SingleJob(MuonJob):
     def operations(self) -> int:
         count, side = self.images.shape[:2]
         return super().operations + count * self.teacher.operations(side)
+
+    def _readouts(self, stage: int) -> list[list[Readout]]:
+        """The teacher's for that stage, by member."""
+        teacher = self.teacher
+        members: list[list[Readout]] = [[] for _ in teacher.backbones]
+        for reading, readout in zip(
+            teacher.params.readings, teacher.readouts[stage::2], strict=True
+        ):
+            members[reading.member].append(readout)
+        return members
 
     def _targets(self, images: Tensor) -> Tensor:
         """(images, patterns, channels): those of every middle stage, and then of every last one."""

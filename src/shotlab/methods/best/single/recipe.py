@@ -43,7 +43,9 @@ class SingleRecipe(MuonRecipe):
         return SingleJob(self.teacher.load(), self.images, self.validation, self.params, seed)
 
     def load(self) -> BestNetwork:
-        return self.teacher.as_trained(cast(BestNetwork, super().load()))
+        student = cast(BestNetwork, super().load())
+        student.stem.backbones[0].compiled = all(self.teacher.compiled)
+        return student
 
 
 class SingleScoring(BestScoring):
