@@ -192,6 +192,7 @@ best:
     members: [turned]
     turns: {turned: [0, 1, 2]}
     views: [whole, zoomed]
+    patterns: 3
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
     ridge: 2.0
