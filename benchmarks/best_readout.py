@@ -57,7 +57,7 @@ class Bench:
         seen = [*product(params.views, [False, True][: 1 + params.mirror])]
         widths = [self.recipe.member(name).params.widths for name in params.members]
         readouts = iter(readouts_of(params, widths))
-        for member, turn, _ in params.readings:
+        for member, turn in params.readings:
             both = sum(self.maps(params.members[member], turn, *one) for one in seen)
             for stage, maps in zip(STAGES, both.split(widths[member][-2:], 1), strict=True):
                 readout = next(readouts)

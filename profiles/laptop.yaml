@@ -256,12 +256,12 @@ best:
 
 best_single:
   fc100:
-    steps: 1500
-    validate_every: 300
+    steps: 600
+    validate_every: 200
     keep: last
-    lr: 0.02
+    lr: 0.01
     adam_lr: 0.004
-    augment: {crop_padding: 0, jitter: 0.0, flip: true}
+    augment: {crop_padding: 1, jitter: 0.0, flip: true}
 
 best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
 best_trainval: {fc100: {}}

@@ -135,12 +135,12 @@ def test_each_turn_is_read_apart_from_the_turned_image():
 
 
 @torch.no_grad()
-def test_a_member_counts_the_same_however_many_turns_it_is_read_at():
+def test_each_member_is_read_at_its_own_turns():
     data, members = blobs(per_class=4), dict.fromkeys("ab", Member(MEMBER))
-    params = BestParams(members=["a", "b"], turns={"a": [0, 1, 2]}, patterns=3)
+    params = BestParams(members=["a", "b"], turns={"a": [2, 0, 1]}, patterns=3)
     parts = ensemble_of(members, params, data, Hardware()).stem.parts(torch.tensor(data.images))
     assert [part.shape[1] for part in parts] == [3 * width for width in MEMBER.widths[-2:]] * 4
-    torch.testing.assert_close(*(torch.cat(own, 1).norm(dim=1) for own in (parts[:6], parts[6:])))
+    torch.testing.assert_close(parts[6:], parts[2:4])
 
 
 @torch.no_grad()

@@ -43,7 +43,7 @@ class Ensemble(nn.Module):
 
     def maps(self, images: Tensor) -> Tensor:
         """The channels of every stage that is read, on one grid and averaged over the views."""
-        readings = [(self.backbones[one.member], one.turn) for one in self.params.readings]
+        readings = [(self.backbones[member], turn) for member, turn in self.params.readings]
         seen = [
             torch.cat([turned_maps(backbone, view, turn) for backbone, turn in readings], 1)
             for view in views(images, self.params.views, self.params.mirror)
@@ -53,15 +53,15 @@ class Ensemble(nn.Module):
     def operations(self, side: int) -> int:
         """Of the convolutions for one image."""
         params = self.params
-        once = sum(self.backbones[one.member].operations(side) for one in params.readings)
+        once = sum(self.backbones[member].operations(side) for member, _ in params.readings)
         return once * len(params.views) * (1 + params.mirror)
 
 
 def readouts_of(params: BestParams, widths: list[list[int]]) -> nn.ModuleList:
     return nn.ModuleList(
-        Readout(width, stage.changed({"weight": one.share * stage.weight}), params.patterns)
-        for one in params.readings
-        for width, stage in zip(widths[one.member][-2:], (params.middle, params.last), strict=True)
+        Readout(width, stage, params.patterns)
+        for member, _ in params.readings
+        for width, stage in zip(widths[member][-2:], (params.middle, params.last), strict=True)
     )
 
 

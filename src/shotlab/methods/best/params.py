@@ -1,6 +1,6 @@
 """Parameters of the readout."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
@@ -9,14 +9,6 @@ from shotlab.config import Distinct, Params
 View = Literal["whole", "zoomed", "up_left", "down_right"]
 Turns = Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)]
 GRID = 4
-
-
-class Reading(NamedTuple):
-    """`member` is its place in the list."""
-
-    member: int
-    turn: int
-    share: float
 
 
 class StageReadout(Params):
@@ -46,7 +38,7 @@ class BestParams(Params):
     ridge: PositiveFloat | None = None
 
     @property
-    def readings(self) -> list[Reading]:
-        """Member by member, and turn by turn. Every member counts the same."""
-        turns = [self.turns.get(name, [0]) for name in self.members]
-        return [Reading(at, turn, 1 / len(own)) for at, own in enumerate(turns) for turn in own]
+    def readings(self) -> list[tuple[int, int]]:
+        """Each member's place in the list, with each of its turns."""
+        members = enumerate(self.members)
+        return [(place, turn) for place, name in members for turn in self.turns.get(name, [0])]

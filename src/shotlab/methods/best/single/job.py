@@ -113,10 +113,9 @@ class SingleJob(MuonJob):
         """The teacher's for that stage, by member."""
         teacher = self.teacher
         members: list[list[Readout]] = [[] for _ in teacher.backbones]
-        for reading, readout in zip(
-            teacher.params.readings, teacher.readouts[stage::2], strict=True
-        ):
-            members[reading.member].append(readout)
+        readouts = teacher.readouts[stage::2]
+        for (member, _), readout in zip(teacher.params.readings, readouts, strict=True):
+            members[member].append(readout)
         return members
 
     def _targets(self, images: Tensor) -> Tensor:
