@@ -45,6 +45,8 @@ class Recipe(Step):
     drawn: Sequence[str] = ("train_accuracy", SCORE)
     # The parameter that counts its validation tasks, if it has its own. `estimate` lowers it.
     own_validation = ""
+    # Whether making its job takes every training image through a network. `estimate` scales that.
+    prepares_images = False
     # Whether several processes can train it together, and how many copies of its job run at once.
     shared, copies = True, 1
 

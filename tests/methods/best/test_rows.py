@@ -5,6 +5,7 @@ import contextlib
 import pytest
 import torch
 from helpers import MEMBER, VALIDATION, blobs
+from photos import shotlab
 from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, without_figures
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
@@ -122,6 +123,13 @@ def test_each_row_is_trained_scored_and_labelled(project):
     }
     assert {one.split for one in scores["glyphs", "best_trainval"][0].series} == {"test"}
     assert scores["symbols", "best"][0].fingerprint != scores["glyphs", "best"][0].fingerprint
+
+
+@pytest.mark.slow
+def test_comparing_a_row_that_has_no_validation_scores_asks_for_the_test(project, monkeypatch):
+    monkeypatch.chdir(project)
+    assert "with --test" in str(shotlab("compare", "best_trainval", "best").exception)
+    assert shotlab("compare", "best_trainval", "best", "--test").exit_code == 0
 
 
 @pytest.mark.slow

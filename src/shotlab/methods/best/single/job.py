@@ -1,7 +1,6 @@
 """Distilling: from one view of an image, a student gives what the teacher reads from them all."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,12 +70,9 @@ class SingleJob(MuonJob):
         student.stem.backbones[0] = backbone
         self.imitations = nn.ModuleList(Imitation(self._readouts(stage)) for stage in range(2))
         self.wanted = [imitation.mixing.shape[1] for imitation in self.imitations]
+        # The teacher sees each image once, as it is.
+        self.targets = self.hardware.in_batches(self._targets, self.images)
         self.prepare(student, backbone, self.imitations)
-
-    @cached_property
-    def targets(self) -> Tensor:
-        """The teacher sees each image once, as it is."""
-        return self.hardware.in_batches(self._targets, self.images)
 
     def loss(self, images: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         ensemble = self.network.stem

@@ -21,6 +21,7 @@ class SingleRecipe(MuonRecipe):
     stage = branch = SINGLE
     over: Axes = {"d": f"${{{SINGLE}}}", "s": "${seeds}"}
     artifact, model, network = "student", MuonParams, BestNetwork
+    prepares_images = True
     memory_advice = f"Raise micro_batches under {SINGLE}, or lower its batch_size"
 
     @property

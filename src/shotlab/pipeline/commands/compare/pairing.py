@@ -102,7 +102,8 @@ def _matched(each: list[list[Scores]]) -> list[list[Scores]]:
 
 def _why_unpaired(side: Side, last: Side, split: str) -> str:
     for one in (side, last):
-        splits = {s.split for scored in one.stored.values() for s in scored.seeds[0].series}
+        own = [scored for (_, name), scored in one.stored.items() if one.method in (None, name)]
+        splits = {series.split for scored in own for series in scored.seeds[0].series}
         if split not in splits:
             return (
                 f"{one.name} has scores on {' and '.join(sorted(splits))} episodes only.\n"

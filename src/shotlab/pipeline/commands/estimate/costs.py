@@ -76,11 +76,8 @@ class Rehearsal:
         trainings = [Training(recipe.job())] if study else list(recipe.trainings())
         seconds = time.perf_counter() - started
         # What it cached is a pass over all the training images. Other set-up reads fewer.
-        seconds *= (
-            self._scale(recipe, "train")
-            if set(self.scratch.glob("features/*")) - cached
-            else of_images
-        )
+        whole = recipe.prepares_images or set(self.scratch.glob("features/*")) - cached
+        seconds *= self._scale(recipe, "train") if whole else of_images
         turns = math.ceil(recipe.copies / torch.get_num_threads())
         for training in trainings:
             length = study or training.job
