@@ -70,8 +70,6 @@ def main() -> None:
     if parser.parse_args().pack:
         pack(recipe.model_file(), MODEL)
         return
-    if not MODEL.exists():
-        sys.exit(f"{MODEL} is missing. docs/best.md says how to train and pack it.")
     keep_freed_memory()
     splits, _ = load_dataset(DATASET, Path("data/raw"), recipe.size)
     if found := [*faults(recipe, MODEL, splits["test"], REPORT)]:

@@ -186,10 +186,23 @@ best_members:
     label_smoothing: 0.0
     turned: 0.6
     augment: {crop_padding: 2, jitter: 0.0, flip: true}
+  upright:
+    steps: 3200
+    validate_every: 1600
+    keep: last
+    batch_size: 256
+    widths: [64, 128, 256, 512]
+    classifier_hidden: 512
+    classifier_layers: 2
+    lr: 0.04
+    adam_lr: 0.004
+    label_smoothing: 0.1
+    turned: 0.0
+    augment: {crop_padding: 4, jitter: 0.0, flip: true}
 
 best:
   fc100:
-    members: [turned]
+    members: [turned, upright]
     turns: {turned: [0, 1, 2]}
     views: [whole, zoomed]
     patterns: 3
