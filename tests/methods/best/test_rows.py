@@ -10,9 +10,10 @@ from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, wit
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.best_verify import faults, pack
+from benchmarks.best_verify import MODEL, faults, pack
 from shotlab.backbones.params import ResNetParams
 from shotlab.backbones.resnet12 import Stem, last_block
+from shotlab.core.lab import Lab
 from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
@@ -20,6 +21,7 @@ from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.network import ensemble_of
 from shotlab.methods.best.params import GRID, BestParams, StageReadout
 from shotlab.methods.best.readout import Readout
+from shotlab.methods.best.recipe import ReadoutRecipe
 from shotlab.methods.best.report.compute import RESNET12, operations
 from shotlab.methods.best.single.job import Imitation, SingleJob
 from shotlab.methods.best.single.joining import side_by_side
@@ -145,12 +147,20 @@ def test_verifying_passes_the_scored_weights_and_no_others(project, tmp_path, mo
     assert "from the stored scores" in found
 
 
+def test_the_committed_weights_are_of_the_laptop_profiles_recipe():
+    recipe = ReadoutRecipe(Lab.read(ROOT / "profiles/laptop.yaml"), "fc100", 0)
+    network = recipe.network.load(ROOT / MODEL)
+    assert network.params == recipe.params
+    assert network.widths == [recipe.member(name).params.widths for name in recipe.params.members]
+    assert sum(file.stat().st_size for file in (ROOT / MODEL.parent).iterdir()) < 8e6
+
+
 def test_compute_is_one_seeds_with_the_teachers_and_is_unknown_without_a_count(monkeypatch):
     monkeypatch.chdir(ROOT)
     results = load_plan(ROOT / "profiles/laptop.yaml").results_of()
     counted = {step: one for step, one in results.records.items() if "operations" in one}
     member, student = (
-        next(one["operations"] for step, one in counted.items() if step.stage == stage)
+        sum(one["operations"] for s, one in counted.items() if (s.stage, s.seed) == (stage, 0))
         for stage in ("best_member", "best_single")
     )
     assert operations(results, "best") == member
