@@ -113,7 +113,7 @@ def main(trials: int) -> None:
     alone = params.members if params.members[1:] else []
     variants = {f"`{name}` alone": with_(members=[name]) for name in alone}
     variants |= {
-        "Upright images alone": with_(turns={}),
+        "Read upright only": with_(turns={}),
         "The whole image alone": with_(views=["whole"]),
         "No mirror images": with_(mirror=False),
         "One pass": with_(members=params.members[:1], turns={}, views=["whole"], mirror=False),

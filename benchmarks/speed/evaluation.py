@@ -71,7 +71,7 @@ def fixed() -> Row:
 
 
 def controlled() -> Iterator[Row]:
-    """Ours pays once in a run for the stem and the probe, and the loops not at all."""
+    """Ours has a longer run, since it pays once in a run for the stem and the probe."""
     network = ControlledNetwork(PRETRAIN, SEARCH, CONTROLLERS)
     for weight in network.controllers.parameters():
         weight.normal_(0, 0.05)

@@ -57,6 +57,24 @@ def test_members_side_by_side_give_the_maps_of_each():
     torch.testing.assert_close(found, [torch.cat(maps, 1) for maps in each])
 
 
+@torch.no_grad()
+def test_a_student_starts_with_each_members_readout_facing_that_members_targets():
+    members = {"a": Member(MEMBER), "b": Member(MEMBER.changed({"widths": [3, 5, 7, 9]}))}
+    data, params = blobs(per_class=4), BestParams(members=["a", "b"], turns={"a": [0, 1]})
+    teacher = ensemble_of(members, params, data, Hardware())
+    validation = Validation(blobs(seed=1), VALIDATION, Hardware())
+    job = SingleJob(teacher, data, validation, MuonParams(steps=1), 0)
+    parts = teacher.stem.parts(torch.tensor(data.images))
+    for stage, targets in enumerate(job.targets.split(job.wanted, 2)):
+        for reading, place in (
+            (0, slice(MEMBER.widths[2 + stage])),
+            (2, slice(-7 - 2 * stage, None)),
+        ):
+            readout, part = teacher.stem.readouts[2 * reading + stage], parts[2 * reading + stage]
+            torch.testing.assert_close(job.imitations[stage].mixing[place, place], readout.mixing)
+            torch.testing.assert_close(targets[..., place].flatten(1), part.half())
+
+
 def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     torch.manual_seed(0)
     members = {name: Member(MEMBER.changed({"widths": [8, 8, 16, 16]})) for name in "ab"}

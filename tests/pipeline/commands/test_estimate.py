@@ -1,13 +1,15 @@
 """`shotlab estimate`, with a clock on which every timed call takes a second."""
 
 import contextlib
+import itertools
 import re
 from unittest import mock
 
 import pytest
 from photos import shotlab
-from projects import EXAMPLES, ONLY_BASELINES, new_project
+from projects import EXAMPLES, ONLY_BASELINES, ROOT, new_project
 
+from shotlab.methods.best.single.recipe import SingleRecipe
 from shotlab.pipeline.commands.estimate import costs
 from shotlab.pipeline.commands.estimate.meter import Meter
 from shotlab.pipeline.run import provenance
@@ -21,6 +23,17 @@ def minutes(folder):
         re.split(r"  +", line.strip()) for line in done.stdout.split("\n\n")[0].splitlines()[2:]
     )
     return {" ".join(row[:-2]): float(row[-2].replace(",", "")) for row in rows}
+
+
+def test_a_teachers_pass_is_scaled_to_all_the_training_images(monkeypatch):
+    monkeypatch.setattr(costs, "time", mock.Mock(perf_counter=itertools.count().__next__))
+    rehearsal = costs.Rehearsal(None, {}, None, ROOT / "absent")
+    rehearsal._scale = lambda _, split, cap=None: {"train": 300, "val": 2}[split]
+    student = mock.Mock(SingleRecipe, copies=1, own_validation="", trainings=list, lab=mock.Mock())
+    student.prepares_images = SingleRecipe.prepares_images
+    assert rehearsal._train(student) == 300
+    student.prepares_images = False
+    assert rehearsal._train(student) == 2
 
 
 @pytest.mark.slow

@@ -37,7 +37,10 @@ class ReadoutRecipe(NetworkRecipe):
                 yield f"{self.section} reads {name}, which has no entry under best_members."
         for name in self.params.turns:
             if name not in self.params.members:
-                yield f"{self.section} has turns for {name}, which is not one of its members."
+                yield (
+                    f"{self.section} has turns for {name}, which is not one of its members. "
+                    f"Name one of {', '.join(self.params.members)}."
+                )
 
     @property
     def inputs(self) -> list[Path]:
