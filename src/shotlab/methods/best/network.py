@@ -30,7 +30,7 @@ class Ensemble(nn.Module):
         self.params = params
         self.backbones: Any = nn.ModuleList(map(Backbone, widths))
         self.readouts: Any = readouts_of(params, widths)
-        self.channels = [len(readout.mixing) for readout in self.readouts]
+        self.channels = [width for member, _ in params.readings for width in widths[member][-2:]]
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, side, side, RGB) to (images, features, 1, 1)."""
