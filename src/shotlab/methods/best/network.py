@@ -29,8 +29,9 @@ class Ensemble(nn.Module):
         super().__init__()
         self.params = params
         self.backbones: Any = nn.ModuleList(map(Backbone, widths))
-        self.readouts: Any = readouts_of(params, widths)
-        self.channels = [width for member, _ in params.readings for width in widths[member][-2:]]
+        readouts = readouts_of(params, widths)
+        self.readouts: Any = nn.ModuleList(readouts)
+        self.channels = [len(readout.mixing) for readout in readouts]
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, side, side, RGB) to (images, features, 1, 1)."""
@@ -57,12 +58,12 @@ class Ensemble(nn.Module):
         return once * len(params.views) * (1 + params.mirror)
 
 
-def readouts_of(params: BestParams, widths: list[list[int]]) -> nn.ModuleList:
-    return nn.ModuleList(
+def readouts_of(params: BestParams, widths: list[list[int]]) -> list[Readout]:
+    return [
         Readout(width, stage, params.patterns)
         for member, _ in params.readings
         for width, stage in zip(widths[member][-2:], (params.middle, params.last), strict=True)
-    )
+    ]
 
 
 def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
