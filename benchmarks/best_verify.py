@@ -70,6 +70,8 @@ def main() -> None:
     if parser.parse_args().pack:
         pack(recipe.model_file(), MODEL)
         return
+    if not MODEL.exists():
+        sys.exit(f"{MODEL} is missing. Run `git restore {MODEL.parent}`.")
     keep_freed_memory()
     splits, _ = load_dataset(DATASET, Path("data/raw"), recipe.size)
     if found := [*faults(recipe, MODEL, splits["test"], REPORT)]:
