@@ -66,6 +66,8 @@ def test_after_sigkill_the_next_run_carries_on_to_the_very_same_model(project):
                 - before
             )
         )
+        # The new checkpoint gets its name only after the old one has moved aside.
+        wait_for(lambda: [*project.glob(".work/runs/*/checkpoint.pt")])
         children = psutil.Process(dvc.pid).children(recursive=True)
         kill(dvc.pid, signal.SIGKILL)
         dvc.communicate(timeout=180)  # Until the last of them has closed its output.
