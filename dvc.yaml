@@ -65,6 +65,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/single
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/transductive.py
@@ -208,6 +209,7 @@ stages:
         - src/shotlab/methods/best/network.py
         - src/shotlab/methods/best/params.py
         - src/shotlab/methods/best/readout.py
+        - src/shotlab/methods/best/resemblance.py
         - src/shotlab/methods/best/views.py
         - src/shotlab/methods/bsmall/__init__.py
         - src/shotlab/methods/bsmall/core/__init__.py
@@ -878,6 +880,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
@@ -935,6 +938,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/transductive.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -996,6 +1000,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/single
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -1058,6 +1063,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/single
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -1119,6 +1125,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -1180,6 +1187,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -1242,6 +1250,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
@@ -1305,6 +1314,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
@@ -1365,6 +1375,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
@@ -1426,6 +1437,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py
@@ -1488,6 +1500,7 @@ stages:
       - src/shotlab/methods/best/params.py
       - src/shotlab/methods/best/readout.py
       - src/shotlab/methods/best/recipe.py
+      - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
       - src/shotlab/native
       - src/shotlab/pipeline/__init__.py

@@ -16,14 +16,14 @@ from shotlab.data.params import EpisodeShape
 from shotlab.evidence.statistics import estimate
 from shotlab.evidence.table import interval
 from shotlab.heads.head import Head
-from shotlab.methods.best.network import head_of, readouts_of, turned_maps
-from shotlab.methods.best.params import BestParams, View
+from shotlab.methods.best.network import Ensemble, head_of, turned_maps
+from shotlab.methods.best.params import BestParams, ResemblanceParams, View
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS, EVERYWHERE = 1000, 50, 150, 1e3
-STAGES = ("middle", "last")
+STAGES, RESEMBLANCES = ("middle", "last"), (0.15, 0.3, 1.2)
 
 
 class Bench:
@@ -38,6 +38,7 @@ class Bench:
         self.val = self.recipe.split("val").sample(VAL_PER_CLASS)
         self.images = torch.tensor(np.concatenate([self.train.images, self.val.images]))
         self.maps, self.episodes = cache(self._maps), cache(self._episodes)
+        self.resemblance = cache(self._resemblance)
 
     def _maps(self, name: str, turn: int, view: View, mirror: bool) -> Tensor:
         member = self.hardware.place(self.recipe.member(name).load())
@@ -51,20 +52,27 @@ class Bench:
     def _episodes(self, shape: EpisodeShape) -> Episodes:
         return sample_episodes(self.val.rows, shape, shape.shot, range(EPISODES))
 
+    def _resemblance(self, name: str, turn: int, params: ResemblanceParams) -> dict[str, Tensor]:
+        """What the stage `best` would learn. Its weight plays no part in that."""
+        alone = BestParams(members=[name], turns={name: [turn]}, mirror=False, resemblance=params)
+        return self.recipe.fitted(alone).stem.resemblance.state_dict()
+
     def products(self, params: BestParams, stages=STAGES) -> Tensor:
         """Of every pair of validation images' features."""
-        parts, count = [], len(self.train.images)
         seen = [*product(params.views, [False, True][: 1 + params.mirror])]
+        readings = [(params.members[member], turn) for member, turn in params.readings]
         widths = [self.recipe.member(name).params.widths for name in params.members]
-        readouts = iter(readouts_of(params, widths))
-        for member, turn in params.readings:
-            both = sum(self.maps(params.members[member], turn, *one) for one in seen)
-            for stage, maps in zip(STAGES, both.split(widths[member][-2:], 1), strict=True):
-                readout = next(readouts)
-                if stage in stages:
-                    readout.fit(maps[:count], torch.tensor(self.train.labels))
-                    parts.append(readout(maps[count:]))
-        return (features := torch.cat(parts, 1)) @ features.T
+        ensemble, count = Ensemble(params, widths).eval(), len(self.train.images)
+        if params.resemblance:
+            learnt = self.resemblance(*readings[0], params.resemblance.changed({"weight": 1.0}))
+            ensemble.resemblance.load_state_dict(learnt)
+        sums = [sum(self.maps(*reading, *one) for one in seen) for reading in readings]
+        maps = torch.cat(sums, 1) / len(seen)
+        ensemble.fit(maps[:count].split(ensemble.channels, 1), torch.tensor(self.train.labels))
+        parts = ensemble.read(maps[count:].split(ensemble.channels, 1))
+        dropped = [at for at in range(len(ensemble.readouts)) if STAGES[at % 2] not in stages]
+        features = torch.cat([part for at, part in enumerate(parts) if at not in dropped], 1)
+        return features @ features.T
 
     def task(self, gram: Tensor, shape: EpisodeShape) -> tuple[Tensor, Tensor, Tensor]:
         """An episode's images span few dimensions, and the heads need only their products."""
@@ -86,6 +94,8 @@ class Bench:
 def tuned(bench: Bench, trials: int) -> BestParams:
     def score(trial: optuna.Trial) -> float:
         trial.suggest_float("middle.weight", 0.1, 2, log=True)
+        if bench.written.resemblance:
+            trial.suggest_float("resemblance.weight", 0.05, 2, log=True)
         for stage in STAGES:
             trial.suggest_float(f"{stage}.focus", 0.8, 4, log=True)
             trial.suggest_float(f"{stage}.blur", 0.4, 3, log=True)
@@ -123,6 +133,11 @@ def main(trials: int) -> None:
         "Prototypes": with_(ridge=None),
         "The SVM head": bench.accuracies(params, head=Head("svm", normalise=True)),
     }
+    if params.resemblance:
+        variants["No resemblance"] = with_(resemblance=None)
+    for weight in RESEMBLANCES:
+        changed = params.changed({"resemblance": {"weight": weight}})
+        variants[f"Resemblance at {weight}"] = bench.accuracies(changed)
     rows = [["All of it", *(interval(estimate(shot[None])) for shot in whole)]]
     for name, found in variants.items():
         rows.append([name, *(interval(estimate(shot[None]), "+") for shot in found - whole)])

@@ -27,10 +27,14 @@ def classifier(width: int, hidden: int, classes: int, layers: int = 1) -> nn.Mod
     """Thrown away after training. Hidden `layers` take on what is specific to these classes."""
     if not hidden:
         return nn.Linear(width, classes)
+    return nn.Sequential(*hidden_layers(width, hidden, layers), nn.Linear(hidden, classes))
+
+
+def hidden_layers(width: int, hidden: int, layers: int) -> list[nn.Module]:
     parts: list[nn.Module] = []
     for inputs in [width] + [hidden] * (layers - 1):
         parts += [nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.ReLU()]
-    return nn.Sequential(*parts, nn.Linear(hidden, classes))
+    return parts
 
 
 class Batch(NamedTuple):

@@ -65,7 +65,8 @@ def test_a_student_starts_with_each_members_readout_facing_that_members_targets(
     validation = Validation(blobs(seed=1), VALIDATION, Hardware())
     job = SingleJob(teacher, data, validation, MuonParams(steps=1), 0)
     parts = teacher.stem.parts(torch.tensor(data.images))
-    for stage, targets in enumerate(job.targets.split(job.wanted, 2)):
+    for stage, flat in enumerate(job.targets.split(job.wanted, 1)):
+        targets = flat.unflatten(1, (params.patterns, -1))
         for reading, place in (
             (0, slice(MEMBER.widths[2 + stage])),
             (2, slice(-7 - 2 * stage, None)),
@@ -113,6 +114,7 @@ def project(tmp_path_factory):
     changes = ONLY_BASELINES | {
         "methods.main": ["pixels"],
         "best": {"glyphs": {"members": ["upright"], "mirror": False, "ridge": 2.0}},
+        "best.glyphs.resemblance": {"weight": 0.3, "width": 8, "steps": 5},
         "best_single": {"glyphs": {"steps": 2}},
         "best_transductive": {"head": "soft_kmeans"},
         "best_trainval": {"glyphs": {}},
@@ -153,16 +155,26 @@ def test_comparing_a_row_that_has_no_validation_scores_asks_for_the_test(project
 
 
 @pytest.mark.slow
-def test_verifying_passes_the_scored_weights_and_no_others(project, tmp_path, monkeypatch):
+def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch):
     monkeypatch.chdir(project)
     steps = {step.stage: step for step in plan_of(project).steps}
     best, report = steps["best"], project / "reports/demo/README.md"
     test = ImageSet.load(best.data.layout.split("test"))
-    pack(best.model_file(), packed := tmp_path / "model.safetensors")
-    assert not [*faults(best, packed, test, report)]
+    assert not [*faults(best, best.model_file(), test, report)]
     found = " ".join(faults(best, steps["best_trainval"].model_file(), test, report))
     assert "from the report" in found
     assert "from the stored scores" in found
+
+
+@torch.no_grad()
+def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(tmp_path):
+    data, member = blobs(per_class=4), Member(MEMBER.changed({"widths": [8, 16, 32, 32]}))
+    network = ensemble_of({"a": member}, BestParams(members=["a"]), data, Hardware())
+    network.save(whole := tmp_path / "whole.safetensors", "")
+    pack(whole, packed := tmp_path / "packed.safetensors")
+    assert packed.stat().st_size < 0.6 * whole.stat().st_size
+    images = torch.tensor(data.images)
+    torch.testing.assert_close(network.load(packed)(images), network(images), rtol=0, atol=0.01)
 
 
 def test_the_committed_weights_are_of_the_laptop_profiles_recipe():

@@ -1,6 +1,6 @@
 """The members and their readouts, as one network that is stored and scored like the others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -17,11 +17,13 @@ from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.params import GRID, BestParams
 from shotlab.methods.best.readout import Readout
+from shotlab.methods.best.resemblance import Resemblance
 from shotlab.methods.best.views import views
 from shotlab.pretraining.network import Network
 from shotlab.training.device import Hardware
 
 IMAGES_PER_CLASS = 100
+LAST = 1  # The place of the first reading's last stage.
 
 
 class Ensemble(nn.Module):
@@ -29,18 +31,41 @@ class Ensemble(nn.Module):
         super().__init__()
         self.params = params
         self.backbones: Any = nn.ModuleList(map(Backbone, widths))
-        readouts = readouts_of(params, widths)
+        readouts = [
+            Readout(width, stage, params.patterns)
+            for member, _ in params.readings
+            for width, stage in zip(widths[member][-2:], (params.middle, params.last), strict=True)
+        ]
         self.readouts: Any = nn.ModuleList(readouts)
         self.channels = [len(readout.mixing) for readout in readouts]
+        self.resemblance = None
+        if params.resemblance:
+            others = sum(readout.params.weight for readout in readouts)
+            self.resemblance = Resemblance(self.channels[LAST], params.resemblance, others)
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, side, side, RGB) to (images, features, 1, 1)."""
         return torch.cat(self.parts(images), 1)[..., None, None]
 
     def parts(self, images: Tensor) -> list[Tensor]:
-        """What each readout gives: reading by reading, and stage by stage."""
-        parts = zip(self.readouts, self.maps(images).split(self.channels, 1), strict=True)
-        return [readout(maps) for readout, maps in parts]
+        return self.read(self.maps(images).split(self.channels, 1))
+
+    def read(self, stages: Sequence[Tensor]) -> list[Tensor]:
+        """What each readout gives, reading by reading and stage by stage. Then any resemblance."""
+        parts = [readout(maps) for readout, maps in zip(self.readouts, stages, strict=True)]
+        return [*parts, self.resemblance(stages[LAST])] if self.resemblance else parts
+
+    def fit(self, stages: Sequence[Tensor], labels: Tensor) -> None:
+        """To the maps of some training images. Any resemblance must have learnt first."""
+        for readout, maps in zip(self.readouts, stages, strict=True):
+            readout.fit(maps, labels)
+        if self.resemblance:
+            self.resemblance.centre(stages[LAST])
+
+    def first_means(self, images: Tensor) -> Tensor:
+        """What the resemblance learns from. It needs every training image, so each has one pass."""
+        member, turn = self.params.readings[0]
+        return self.backbones[member](images.float().rot90(turn, (1, 2)))[-1].mean((2, 3))
 
     def maps(self, images: Tensor) -> Tensor:
         """The channels of every stage that is read, on one grid and averaged over the views."""
@@ -56,14 +81,6 @@ class Ensemble(nn.Module):
         params = self.params
         once = sum(self.backbones[member].operations(side) for member, _ in params.readings)
         return once * len(params.views) * (1 + params.mirror)
-
-
-def readouts_of(params: BestParams, widths: list[list[int]]) -> list[Readout]:
-    return [
-        Readout(width, stage, params.patterns)
-        for member, _ in params.readings
-        for width, stage in zip(widths[member][-2:], (params.middle, params.last), strict=True)
-    ]
 
 
 def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
@@ -109,14 +126,16 @@ class BestNetwork(Network):
 def ensemble_of(
     members: Mapping[str, Member], params: BestParams, train: ImageSet, hardware: Hardware
 ) -> BestNetwork:
-    """The ensemble, with its readouts fitted to a sample of the training classes."""
+    """Fitted to the training classes. Any resemblance draws from torch's generator."""
     chosen = [members[name] for name in params.members]
     network = BestNetwork(params, [member.params.widths for member in chosen])
     ensemble, sample = hardware.place(network).eval().stem, train.sample(IMAGES_PER_CLASS)
     for backbone, member in zip(ensemble.backbones, chosen, strict=True):
         backbone.load_state_dict(member.stem.state_dict())
         backbone.compiled = member.params.compiles(hardware)
+    if ensemble.resemblance:
+        means = hardware.in_batches(ensemble.first_means, hardware.store(train.images))
+        ensemble.resemblance.learn(hardware.tensor(means), hardware.tensor(train.labels))
     maps = hardware.tensor(hardware.in_batches(ensemble.maps, hardware.store(sample.images)))
-    for readout, part in zip(ensemble.readouts, maps.split(ensemble.channels, 1), strict=True):
-        readout.fit(part, hardware.tensor(sample.labels))
+    ensemble.fit(maps.split(ensemble.channels, 1), hardware.tensor(sample.labels))
     return network

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from shotlab.config import Distinct, Params
 
@@ -20,11 +20,21 @@ class StageReadout(Params):
     whitening: Annotated[float, Field(ge=0, le=0.5)] = 0.25
 
 
+class ResemblanceParams(Params):
+    """`weight` is relative to that of all the readouts together."""
+
+    weight: PositiveFloat
+    layers: PositiveInt = 3
+    width: PositiveInt = 256
+    steps: PositiveInt = 600
+
+
 class BestParams(Params):
     """Each of `members` is read at two stages: upright, or after each of its quarter `turns`.
 
     Each reading is a mean over the `views` and, with `mirror`, those of the mirror image.
     It keeps as many numbers for a channel as there are `patterns`.
+    `resemblance` is learnt from the last stage of the first reading.
     `ridge` is the penalty of a ridge head, which then takes the place of the prototypes.
     """
 
@@ -35,6 +45,7 @@ class BestParams(Params):
     patterns: Annotated[int, Field(ge=1, le=GRID**2)] = 8
     middle: StageReadout = StageReadout()
     last: StageReadout = StageReadout()
+    resemblance: ResemblanceParams | None = None
     ridge: PositiveFloat | None = None
 
     @property

@@ -7,11 +7,13 @@ from typing import cast
 from shotlab.config import Changes
 from shotlab.core.method import Method, Scoring
 from shotlab.core.step import Axes, Step
+from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import Fixed, NetworkRecipe, Ready
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.recipe import MemberRecipe
 from shotlab.methods.best.network import BestNetwork, ensemble_of
 from shotlab.methods.best.params import BestParams
+from shotlab.training.seeding import seeded
 
 BEST = "best"
 
@@ -55,8 +57,12 @@ class ReadoutRecipe(NetworkRecipe):
         return {BEST: self.params.model_dump(), **self.context}
 
     def job(self) -> Ready:
-        members = {name: cast(Member, self.member(name).load()) for name in self.params.members}
-        return Ready(ensemble_of(members, self.params, self.images, self.hardware), self.validation)
+        return Ready(self.fitted(self.params), self.validation)
+
+    def fitted(self, params: BestParams) -> BestNetwork:
+        members = {name: cast(Member, self.member(name).load()) for name in params.members}
+        with seeded(derive_seed(self.training_seed, BEST)):
+            return ensemble_of(members, params, self.images, self.hardware)
 
     def load(self) -> BestNetwork:
         return self.as_trained(cast(BestNetwork, super().load()))

@@ -36,7 +36,7 @@ class MuonJob:
         self.images = self.hardware.store(train.images)
 
     def prepare(self, network: Network, backbone: Backbone, scaffold: nn.Module) -> None:
-        """`backbone` is what learns of `network`. `scaffold` learns too, and is dropped."""
+        """`backbone` is what learns of `network`. `scaffold` has whatever else learns."""
         self.network, self.backbone = network, backbone
         self.model = self.hardware.place(nn.ModuleList([network, scaffold]))
         traced = self.hardware.compile and not backbone.compiled

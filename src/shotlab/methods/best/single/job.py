@@ -11,10 +11,10 @@ from torch.nn import functional as F
 from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.params import MuonParams
-from shotlab.methods.best.network import BestNetwork, Ensemble, on_grid
+from shotlab.methods.best.network import LAST, BestNetwork, Ensemble, on_grid
 from shotlab.methods.best.params import GRID
 from shotlab.methods.best.readout import Readout, pooled
-from shotlab.methods.best.single.joining import side_by_side
+from shotlab.methods.best.single.joining import side_by_side, start_as
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 
@@ -69,30 +69,34 @@ class SingleJob(MuonJob):
         student = BestNetwork(teacher.params.model_copy(update=ONE_PASS), [backbone.widths])
         student.stem.backbones[0] = backbone
         self.imitations = nn.ModuleList(Imitation(self._readouts(stage)) for stage in range(2))
-        self.wanted = [imitation.mixing.shape[1] for imitation in self.imitations]
+        self.wanted = [
+            imitation.mean.shape[0] * imitation.mixing.shape[1] for imitation in self.imitations
+        ]
+        self.weights = [readout.params.weight for readout in student.stem.readouts]
+        scaffold = nn.ModuleList([self.imitations])
+        if (own := student.stem.resemblance) and self.teacher.resemblance:
+            start_as(own, self.teacher.resemblance)
+            scaffold.append(own)
+            self.wanted.append(own.params.width)
+            self.weights.append(own.weight)
         # The teacher sees each image once, as it is.
         self.targets = self.hardware.in_batches(self._targets, self.images)
-        self.prepare(student, backbone, self.imitations)
+        self.prepare(student, backbone, scaffold)
 
     def loss(self, images: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         ensemble = self.network.stem
         with self.hardware.autocast():
             maps = on_grid(self.embed(images))
-        stages = zip(
-            ensemble.readouts,
-            self.imitations,
-            maps.float().split(ensemble.channels, 1),
-            self.hardware.take(self.targets, rows).float().split(self.wanted, 2),
-            strict=True,
-        )
+        stages = maps.float().split(ensemble.channels, 1)
+        parts = [one(own).flatten(1) for one, own in zip(self.imitations, stages, strict=True)]
+        if ensemble.resemblance:
+            parts.append(ensemble.resemblance(stages[LAST]))
+        targets = self.hardware.take(self.targets, rows).float().split(self.wanted, 1)
         cosines = [
-            readout.params.weight
-            * F.cosine_similarity(imitation(own).flatten(1), target.flatten(1))
-            for readout, imitation, own, target in stages
+            weight * F.cosine_similarity(part, target)
+            for weight, part, target in zip(self.weights, parts, targets, strict=True)
         ]
-        cosine = torch.stack(cosines).sum(0).mean() / sum(
-            r.params.weight for r in ensemble.readouts
-        )
+        cosine = torch.stack(cosines).sum(0).mean() / sum(self.weights)
         return 1 - cosine, 100 * cosine
 
     def validate(self) -> Point:
@@ -115,7 +119,8 @@ class SingleJob(MuonJob):
         return members
 
     def _targets(self, images: Tensor) -> Tensor:
-        """(images, patterns, channels): those of every middle stage, and then of every last one."""
-        shape = self.teacher.params.patterns, -1
-        parts = [part.unflatten(1, shape) for part in self.teacher.parts(images)]
-        return torch.cat([*parts[0::2], *parts[1::2]], 2).half()
+        """The middle stages' parts, joined pattern by pattern; the last ones'; any resemblance."""
+        parts, count = self.teacher.parts(images), len(self.teacher.readouts)
+        rows = [part.unflatten(1, (self.teacher.params.patterns, -1)) for part in parts[:count]]
+        stages = [torch.cat(rows[stage::2], 2).flatten(1) for stage in range(2)]
+        return torch.cat([*stages, *parts[count:]], 1).half()

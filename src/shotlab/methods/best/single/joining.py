@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shotlab.methods.best.member.backbone import Backbone
 
@@ -24,3 +24,10 @@ def _joined(name: str, weights: list[Tensor]) -> Tensor:
         return torch.cat(weights)
     kernel = torch.block_diag(*(weight.flatten(1) for weight in weights))
     return kernel.unflatten(1, (-1, *weights[0].shape[2:]))
+
+
+def start_as(wide: nn.Module, narrow: nn.Module) -> None:
+    """`wide` comes to give what `narrow` gives of its first inputs, and to ignore the others."""
+    state = wide.state_dict()
+    for name, value in narrow.state_dict().items():
+        state[name].zero_()[tuple(map(slice, value.shape))] = value
