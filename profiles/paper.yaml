@@ -208,6 +208,7 @@ best:
     patterns: 3
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
+    resemblance: {weight: 0.15}
     ridge: 2.0
 
 bsmall:
