@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -69,9 +70,10 @@ def _explain(error: ErrorDetails, model: Any, under: str) -> str:
 
 
 def _names_at(annotation: Any, parts: list[str]) -> list[str]:
-    for part in parts:
-        if hasattr(annotation, "model_fields"):
-            annotation = annotation.model_fields[part].annotation
-        else:
-            annotation = get_args(annotation)[-1]
-    return list(annotation.model_fields)
+    if get_origin(annotation) in (Annotated, Union, UnionType):  # The type, and not its None.
+        return _names_at(get_args(annotation)[0], parts)
+    if not parts:
+        return list(annotation.model_fields)
+    if hasattr(annotation, "model_fields"):
+        return _names_at(annotation.model_fields[parts[0]].annotation, parts[1:])
+    return _names_at(get_args(annotation)[-1], parts[1:])

@@ -80,6 +80,9 @@ def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
     ("changes", "message"),
     [
         ({"search.alpha_rl": 0.1}, "search.alpha_rl is not a parameter. Did you mean alpha_lr"),
+        ({"best.glyphs.resemblance.wieght": 1}, "wieght is not a parameter. Did you mean weight"),
+        ({"pretrain.stem.weight": "a"}, "stem.weight is not a parameter. Did you mean weights"),
+        ({"bsmall.dropout.bsmall.kl_wieght": 1}, "is not a parameter. Did you mean kl_weight"),
         ({"seed": [1]}, "seed is not a parameter. Did you mean seeds"),
         ({"evaluate.learners.flip.filp": True}, "flip.filp is not a parameter. Did you mean flip"),
         ({"ablate.dag_uniform.block.mixin": "gumbel"}, "dag_uniform.block.mixin is not a param"),
