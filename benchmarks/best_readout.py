@@ -111,7 +111,8 @@ def tuned(bench: Bench, trials: int) -> BestParams:
 @torch.no_grad()
 def main(trials: int) -> None:
     bench = Bench()
-    params = tuned(bench, trials) if trials else bench.written
+    chosen = tuned(bench, trials) if trials else bench.written
+    params = chosen.changed({"resemblance": None})
 
     def with_both(**changes: float) -> np.ndarray:
         return bench.accuracies(params.changed(dict.fromkeys(STAGES, changes)))
@@ -133,12 +134,10 @@ def main(trials: int) -> None:
         "Prototypes": with_(ridge=None),
         "The SVM head": bench.accuracies(params, head=Head("svm", normalise=True)),
     }
-    if params.resemblance:
-        variants["No resemblance"] = with_(resemblance=None)
     for weight in RESEMBLANCES:
-        changed = params.changed({"resemblance": {"weight": weight}})
+        changed = chosen.changed({"resemblance": {"weight": weight}})
         variants[f"Resemblance at {weight}"] = bench.accuracies(changed)
-    rows = [["All of it", *(interval(estimate(shot[None])) for shot in whole)]]
+    rows = [["All but resemblance", *(interval(estimate(shot[None])) for shot in whole)]]
     for name, found in variants.items():
         rows.append([name, *(interval(estimate(shot[None]), "+") for shot in found - whole)])
     header = ["", *(f"{shape.shot}-shot" for shape in bench.shapes)]

@@ -30,13 +30,13 @@ def test_stored_images_and_models_give_the_logits_that_they_gave():
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", ["plugin", "best"])
-def test_the_models_that_version_2_added_give_the_logits_that_they_gave(kind):
+@pytest.mark.parametrize(("version", "kind"), [(2, "plugin"), (2, "best"), (4, "best")])
+def test_the_models_of_later_versions_give_the_logits_that_they_gave(version, kind):
     data = ImageSet.load(STORED / "images-1.safetensors")
     images, labels = torch.tensor(data.images), torch.tensor(data.labels)
-    network = network_class(path := STORED / f"model-2-{kind}.safetensors").load(path)
+    network = network_class(path := STORED / f"model-{version}-{kind}.safetensors").load(path)
     features, classify = network.stem(images)[None], getattr(network, "classify", network.head)
-    logits = torch.tensor(json.loads((STORED / "logits-2.json").read_text())[kind])
+    logits = torch.tensor(json.loads((STORED / f"logits-{version}.json").read_text())[kind])
     found = classify(features, labels[None], features, 3)[0]
     torch.testing.assert_close(found, logits, rtol=1e-3, atol=1e-4)
 

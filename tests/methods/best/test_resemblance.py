@@ -29,7 +29,7 @@ def test_it_learns_to_bring_together_images_that_no_linear_readout_could():
 
     def gap(steps):
         resemblance = Resemblance(4, SMALL.changed({"steps": steps}), 2.0).eval()
-        resemblance.learn(rows[200:], labels[200:])
+        resemblance.learn(rows[200:], labels[200:], 0)
         resemblance.centre(rows[200:, :, None, None])
         vectors, same = resemblance(rows[:200, :, None, None]), labels[:200] == labels[:200, None]
         cosines = vectors @ vectors.T
@@ -52,7 +52,7 @@ def test_it_is_joined_at_its_weight_and_leaves_the_rest_of_the_vector_alone(memb
 
 
 @torch.no_grad()
-def test_it_learns_from_the_maps_that_it_will_read(members):
+def test_it_learns_from_the_last_stage_of_the_first_reading(members):
     data, params = blobs(per_class=4, size=32), PARAMS.changed({"turns.a": [1, 0], "mirror": False})
     ensemble, images = (
         ensemble_of(members, params, data, Hardware()).stem,
@@ -60,6 +60,16 @@ def test_it_learns_from_the_maps_that_it_will_read(members):
     )
     read = ensemble.maps(images).split(ensemble.channels, 1)[LAST]
     torch.testing.assert_close(ensemble.first_means(images), read.mean((2, 3)))
+
+
+def test_what_it_learns_depends_on_the_seed_and_not_on_the_other_members(members):
+    def learnt(names, seed):
+        params = PARAMS.changed({"members": names, "resemblance.steps": 3})
+        ensemble = ensemble_of(members, params, blobs(per_class=4), Hardware(), seed).stem
+        return ensemble.resemblance.hidden[1].weight
+
+    assert_identical(learnt(["a"], 1), learnt(["a", "b"], 1))
+    assert not learnt(["a"], 1).equal(learnt(["a"], 2))
 
 
 @torch.no_grad()

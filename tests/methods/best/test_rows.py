@@ -169,7 +169,8 @@ def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch)
 @torch.no_grad()
 def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(tmp_path):
     data, member = blobs(per_class=4), Member(MEMBER.changed({"widths": [8, 16, 32, 32]}))
-    network = ensemble_of({"a": member}, BestParams(members=["a"]), data, Hardware())
+    params = BestParams(members=["a"], resemblance={"weight": 0.3, "width": 32, "steps": 30})
+    network = ensemble_of({"a": member}, params, data, Hardware())
     network.save(whole := tmp_path / "whole.safetensors", "")
     pack(whole, packed := tmp_path / "packed.safetensors")
     assert packed.stat().st_size < 0.6 * whole.stat().st_size

@@ -124,9 +124,13 @@ class BestNetwork(Network):
 
 
 def ensemble_of(
-    members: Mapping[str, Member], params: BestParams, train: ImageSet, hardware: Hardware
+    members: Mapping[str, Member],
+    params: BestParams,
+    train: ImageSet,
+    hardware: Hardware,
+    seed: int = 0,
 ) -> BestNetwork:
-    """Fitted to the training classes. Any resemblance draws from torch's generator."""
+    """The ensemble, fitted to the training classes. Only a resemblance depends on `seed`."""
     chosen = [members[name] for name in params.members]
     network = BestNetwork(params, [member.params.widths for member in chosen])
     ensemble, sample = hardware.place(network).eval().stem, train.sample(IMAGES_PER_CLASS)
@@ -135,7 +139,7 @@ def ensemble_of(
         backbone.compiled = member.params.compiles(hardware)
     if ensemble.resemblance:
         means = hardware.in_batches(ensemble.first_means, hardware.store(train.images))
-        ensemble.resemblance.learn(hardware.tensor(means), hardware.tensor(train.labels))
+        ensemble.resemblance.learn(hardware.tensor(means), hardware.tensor(train.labels), seed)
     maps = hardware.tensor(hardware.in_batches(ensemble.maps, hardware.store(sample.images)))
     ensemble.fit(maps.split(ensemble.channels, 1), hardware.tensor(sample.labels))
     return network

@@ -13,7 +13,6 @@ from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.recipe import MemberRecipe
 from shotlab.methods.best.network import BestNetwork, ensemble_of
 from shotlab.methods.best.params import BestParams
-from shotlab.training.seeding import seeded
 
 BEST = "best"
 
@@ -61,8 +60,8 @@ class ReadoutRecipe(NetworkRecipe):
 
     def fitted(self, params: BestParams) -> BestNetwork:
         members = {name: cast(Member, self.member(name).load()) for name in params.members}
-        with seeded(derive_seed(self.training_seed, BEST)):
-            return ensemble_of(members, params, self.images, self.hardware)
+        seed = derive_seed(self.training_seed, BEST)
+        return ensemble_of(members, params, self.images, self.hardware, seed)
 
     def load(self) -> BestNetwork:
         return self.as_trained(cast(BestNetwork, super().load()))

@@ -12,6 +12,7 @@ from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.best.params import ResemblanceParams
 from shotlab.pretraining.job import hidden_layers
 from shotlab.training.schedules import descend
+from shotlab.training.seeding import seeded
 
 BATCH, RATE, SMOOTHING = 256, 0.004, 0.1
 
@@ -32,16 +33,16 @@ class Resemblance(nn.Module):
         return self.weight**0.5 * F.normalize(self._uncentred(maps) - self.mean)
 
     @torch.enable_grad()
-    def learn(self, rows: Tensor, labels: Tensor) -> None:
-        """rows: (images, channels), the means of maps. It starts anew, from torch's generator."""
-        new = self._new_layers()
-        classifier = nn.Sequential(new, nn.Linear(self.params.width, int(labels.max()) + 1))
-        optimizer = AdamW(classifier.to(labels.device).parameters(), fused=True)
-        for step in range(self.params.steps):
-            some = torch.randint(len(rows), (BATCH,))
-            logits = classifier(rows[some])
-            loss, _ = loss_and_accuracy(logits, labels[some], SMOOTHING)
-            descend(optimizer, loss, RATE * (1 - step / self.params.steps))
+    def learn(self, rows: Tensor, labels: Tensor, seed: int) -> None:
+        """rows: (images, channels), the means of maps. It starts anew."""
+        with seeded(seed):
+            new, output = self._new_layers(), nn.Linear(self.params.width, int(labels.max()) + 1)
+            batches = torch.randint(len(rows), (self.params.steps, BATCH))
+        classifier = nn.Sequential(new, output).to(rows.device)
+        optimizer = AdamW(classifier.parameters(), fused=True)
+        for step, some in enumerate(batches):
+            loss, _ = loss_and_accuracy(classifier(rows[some]), labels[some], SMOOTHING)
+            descend(optimizer, loss, RATE * (1 - step / len(batches)))
         self.hidden.load_state_dict(new.state_dict())
 
     @torch.no_grad()
