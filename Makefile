@@ -16,8 +16,9 @@ repro: install
 	@git diff --quiet dvc.lock && git add dvc.lock || true  # Or git would go by its size alone.
 	@.venv/bin/python stages/report.py --headline
 
+# By default xdist starts the files with the fewest tests last, and ours are the slowest.
 test: install
-	OMP_NUM_THREADS=1 .venv/bin/python -m pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 quick: install
 	OMP_NUM_THREADS=1 .venv/bin/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"

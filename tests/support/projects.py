@@ -136,9 +136,14 @@ def commit_all(folder):
         command(folder, "git", *words.split())
 
 
+@contextlib.contextmanager
 def without_figures():
-    """Drawing them is most of a report's time."""
-    return mock.patch("shotlab.report.build.save_figure")
+    """Drawing them is most of a report's time, and much of a tiny training's."""
+    with (
+        mock.patch("shotlab.report.build.save_figure"),
+        mock.patch("shotlab.pipeline.tracking.run.Run.log_curves"),
+    ):
+        yield
 
 
 def words_of(folder, address):
