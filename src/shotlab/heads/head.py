@@ -15,13 +15,19 @@ class Head(nn.Module):
     """Feature maps are flattened or, with `pool`, averaged over their positions.
 
     `normalise` then subtracts the support's mean from each, and scales it to length 1.
+    That mean is taken as if the support had `prior` more images, at zero.
     """
 
     def __init__(
-        self, kind: Literal["svm", "prototypes"], *, pool: bool = False, normalise: bool = False
+        self,
+        kind: Literal["svm", "prototypes"],
+        *,
+        pool: bool = False,
+        normalise: bool = False,
+        prior: float = 0.0,
     ) -> None:
         super().__init__()
-        self.pool, self.normalise = pool, normalise
+        self.pool, self.normalise, self.prior = pool, normalise, prior
         self.solve = fit_svm if kind == "svm" else fit_prototypes
         self.scale = nn.Parameter(torch.ones(()))
 
@@ -31,7 +37,7 @@ class Head(nn.Module):
 
     def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
         rows = self.rows(support)
-        centre = rows.mean(1, keepdim=True)
+        centre = rows.mean(1, keepdim=True) / (1 + self.prior / rows.shape[1])
 
         def prepared(rows: Tensor) -> Tensor:
             return F.normalize(rows - centre, dim=2) if self.normalise else rows

@@ -152,10 +152,12 @@ def test_the_count_of_operations_is_torchs():
     assert ensemble.operations(20) == counter.get_total_flops()
 
 
-def test_the_ridge_head_is_ridge_regression_on_centred_unit_features():
+@pytest.mark.parametrize("prior", [0, 4])
+def test_the_ridge_head_is_ridge_regression_on_centred_unit_features(prior):
     features, labels = torch.randn(1, 9, 7) + 2, torch.tensor([[0, 1, 2, 0, 1, 2]])
-    head = head_of(BestParams(members=["a"], ridge=2.0))
-    support, query = F.normalize(features[0] - features[0, :6].mean(0)).split(6)
+    head = head_of(BestParams(members=["a"], ridge=2.0, centre_prior=prior))
+    centre = torch.cat([features[0, :6], torch.zeros(prior, 7)]).mean(0)
+    support, query = F.normalize(features[0] - centre).split(6)
     solved = Ridge(2.0, fit_intercept=False).fit(support, F.one_hot(labels[0]))
     found = head(features[:, :6], labels, features[:, 6:], 3)[0].detach()
     np.testing.assert_allclose(found, solved.predict(query), atol=1e-5)

@@ -98,7 +98,7 @@ def fit_ridge(ridge: Ridge, support: Tensor, labels: Tensor, way: int) -> Scorer
 
 
 def head_of(params: BestParams) -> Head:
-    head = Head("prototypes", normalise=True)
+    head = Head("prototypes", normalise=True, prior=params.centre_prior)
     if params.ridge:
         head.solve = partial(fit_ridge, Ridge(penalty=params.ridge))
     return head

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from shotlab.config import Distinct, Params
 
@@ -36,6 +36,7 @@ class BestParams(Params):
     It keeps as many numbers for a channel as there are `patterns`.
     `resemblance` is learnt from the last stage of the first reading.
     `ridge` is the penalty of a ridge head, which then takes the place of the prototypes.
+    In the centre of a task, the training classes' mean counts as `centre_prior` support images.
     """
 
     members: Annotated[Distinct[str], Field(min_length=1)]
@@ -47,6 +48,7 @@ class BestParams(Params):
     last: StageReadout = StageReadout()
     resemblance: ResemblanceParams | None = None
     ridge: PositiveFloat | None = None
+    centre_prior: NonNegativeFloat = 0.0
 
     @property
     def readings(self) -> list[tuple[int, int]]:
