@@ -2,7 +2,7 @@
 # Run `shotlab stages` after `shotlab use`.
 profile: best_large
 seeds: [0]
-datasets: [fc100]
+datasets: [fc100, cifar_fs]
 
 methods:
   main: [pixels]
@@ -13,6 +13,7 @@ hardware:
 
 data:
   fc100: {size: 32}
+  cifar_fs: {size: 32}
 
 validation:
   episodes: 400
@@ -61,11 +62,11 @@ best_members:
     augment: {crop_padding: 4, jitter: 0.0, flip: true}
     compiled: true
   direct:
-    steps: 4400
-    validate_every: 2200
+    steps: 6000
+    validate_every: 2000
     keep: last
     batch_size: 256
-    widths: [32, 64, 128, 256]
+    widths: [32, 64, 160, 320]
     classifier_hidden: 0
     lr: 0.04
     adam_lr: 0.004
@@ -76,6 +77,15 @@ best_members:
 
 best:
   fc100:
+    members: [turned, upright, direct]
+    turns: {turned: [0, 1, 2]}
+    views: [whole, zoomed]
+    patterns: 3
+    middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
+    last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
+    resemblance: {weight: 0.15}
+    ridge: 2.0
+  cifar_fs:
     members: [turned, upright, direct]
     turns: {turned: [0, 1, 2]}
     views: [whole, zoomed]
