@@ -1,6 +1,7 @@
 """What each part of `best` adds, on validation classes. Run it where `best_member` has run."""
 
 import argparse
+import sys
 from functools import cache
 from itertools import product
 
@@ -23,15 +24,18 @@ from shotlab.methods.best.views import views
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS, EVERYWHERE = 1000, 50, 150, 1e3
-STAGES, RESEMBLANCES = ("middle", "last"), (0.15, 0.3, 1.2)
+STAGES, RESEMBLANCES, PRIORS = ("middle", "last"), (0.15, 0.3, 1.2), (0.0, 4.0)
 
 
 class Bench:
     """Each view of each image meets each member once."""
 
-    def __init__(self) -> None:
+    def __init__(self, dataset: str | None = None) -> None:
         self.lab, self.hardware = Lab.read(), Hardware()
-        self.recipe = ReadoutRecipe(self.lab, next(iter(self.lab.at(BEST))), self.lab.seeds[0])
+        listed = [*self.lab.at(BEST)]
+        if dataset not in [None, *listed]:
+            sys.exit(f"{dataset} is not under {BEST}. Name one of {', '.join(listed)}.")
+        self.recipe = ReadoutRecipe(self.lab, dataset or listed[0], self.lab.seeds[0])
         self.written = self.recipe.params
         self.shapes = [*map(self.lab.protocol.shape, self.lab.protocol.shots)]
         self.train = self.recipe.images.sample(TRAIN_PER_CLASS)
@@ -109,10 +113,8 @@ def tuned(bench: Bench, trials: int) -> BestParams:
 
 
 @torch.no_grad()
-def main(trials: int) -> None:
-    bench = Bench()
-    chosen = tuned(bench, trials) if trials else bench.written
-    params = chosen.changed({"resemblance": None})
+def main(bench: Bench, trials: int) -> None:
+    params = tuned(bench, trials) if trials else bench.written
 
     def with_both(**changes: float) -> np.ndarray:
         return bench.accuracies(params.changed(dict.fromkeys(STAGES, changes)))
@@ -121,8 +123,11 @@ def main(trials: int) -> None:
         return bench.accuracies(params.model_copy(update=changes))
 
     whole = bench.accuracies(params)
-    alone = params.members if params.members[1:] else []
-    variants = {f"`{name}` alone": with_(members=[name]) for name in alone}
+    variants = {
+        f"Without `{name}`": with_(members=others)
+        for name in params.members
+        if (others := [other for other in params.members if other != name])
+    }
     variants |= {
         "Read upright only": with_(turns={}),
         "The whole image alone": with_(views=["whole"]),
@@ -134,10 +139,13 @@ def main(trials: int) -> None:
         "Prototypes": with_(ridge=None),
         "The SVM head": bench.accuracies(params, head=Head("svm", normalise=True)),
     }
-    for weight in RESEMBLANCES:
-        changed = chosen.changed({"resemblance": {"weight": weight}})
-        variants[f"Resemblance at {weight}"] = bench.accuracies(changed)
-    rows = [["All but resemblance", *(interval(estimate(shot[None])) for shot in whole)]]
+    changes = {"No resemblance": {"resemblance": None}}
+    changes |= {f"Resemblance at {one}": {"resemblance": {"weight": one}} for one in RESEMBLANCES}
+    changes |= {f"A centre prior of {one:g}": {"centre_prior": one} for one in PRIORS}
+    for name, change in changes.items():
+        if params.changed(change) != params:
+            variants[name] = bench.accuracies(params.changed(change))
+    rows = [["All of it", *(interval(estimate(shot[None])) for shot in whole)]]
     for name, found in variants.items():
         rows.append([name, *(interval(estimate(shot[None]), "+") for shot in found - whole)])
     header = ["", *(f"{shape.shot}-shot" for shape in bench.shapes)]
@@ -147,4 +155,6 @@ def main(trials: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=0, help="tune the readout first")
-    main(parser.parse_args().trials)
+    parser.add_argument("--dataset", help=f"one under {BEST}; by default the first")
+    arguments = parser.parse_args()
+    main(Bench(arguments.dataset), arguments.trials)
