@@ -78,13 +78,14 @@ best_members:
 best:
   fc100:
     members: [turned, upright, direct]
-    turns: {turned: [0, 1, 2]}
+    turns: {turned: [0, 1, 2], direct: [0, 2]}
     views: [whole, zoomed]
     patterns: 3
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
-    resemblance: {weight: 0.15}
+    resemblance: {weight: 0.08}
     ridge: 2.0
+    centre_prior: 2.0
   cifar_fs:
     members: [turned, upright, direct]
     turns: {turned: [0, 1, 2]}
