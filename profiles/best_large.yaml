@@ -1,11 +1,10 @@
 # `best` with a third member and resemblance, for two CPU cores. docs/best.md has the protocol.
-# Run `shotlab stages` after `shotlab use`.
 profile: best_large
 seeds: [0]
 datasets: [fc100, cifar_fs]
 
 methods:
-  main: [pixels]
+  main: [best]
 
 hardware:
   device: auto
@@ -29,8 +28,10 @@ evaluate:
   test_episodes: 2000
   val_episodes: 100
   seed: 0
-  learners:
-    pixels: {model: pixels}
+
+also_score:
+  imbalance: 2
+  methods: [best, best_transductive]
 
 best_members:
   turned:
@@ -95,3 +96,5 @@ best:
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
     resemblance: {weight: 0.15}
     ridge: 2.0
+
+best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
