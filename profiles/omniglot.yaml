@@ -1,4 +1,4 @@
-# Prototypical networks on Omniglot, for two CPU cores. Run `shotlab stages` after `shotlab use`.
+# Prototypical networks on Omniglot, for two CPU cores.
 # docs/heads.md sets the result beside the published one.
 profile: omniglot
 seeds: [0]

@@ -9,6 +9,7 @@ from projects import ROOT
 from shotlab.methods.metadapt.published import ACCURACY
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REPORTS = [ROOT / "reports" / name / "README.md" for name in ("laptop", "best_large", "omniglot")]
 
 
 def text(path):
@@ -60,7 +61,7 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
         assert float(shown) == pytest.approx(float(value), abs=rounding)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + REPORTS, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         target = page.parent / file if file else page

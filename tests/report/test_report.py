@@ -2,9 +2,11 @@
 
 import contextlib
 
+import pytest
 from projects import ROOT, without_figures
 from scored import DIFFICULTY, LAPTOP, results, store
 
+from shotlab.core.lab import Lab
 from shotlab.core.layout import Layout
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.evidence.table import Bold, Code, Table
@@ -37,12 +39,13 @@ def test_a_table_in_latex_has_the_same_cells_with_nothing_left_active():
     ]
 
 
-def test_the_committed_report_is_what_the_committed_scores_give(tmp_path):
+@pytest.mark.parametrize("profile", ["laptop", "best_large", "omniglot"])
+def test_a_committed_report_is_what_the_committed_scores_give(tmp_path, profile):
     with contextlib.chdir(ROOT), without_figures():
-        Report(Plan(LAPTOP)).write(tmp_path)
+        Report(Plan(Lab.read(ROOT / f"profiles/{profile}.yaml"))).write(tmp_path)
     tables = [path.relative_to(tmp_path) for path in tmp_path.glob("tables/*")]
     for name in ("README.md", "results.csv", "claims.csv", *tables):
-        assert (tmp_path / name).read_bytes() == (ROOT / "reports/laptop" / name).read_bytes()
+        assert (tmp_path / name).read_bytes() == (ROOT / "reports" / profile / name).read_bytes()
 
 
 def test_a_ranking_that_best_wins_names_the_file_that_its_stage_writes(empty):

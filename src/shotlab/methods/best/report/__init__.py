@@ -13,6 +13,7 @@ from shotlab.methods.best.trainval import TRAINVAL
 from shotlab.methods.best.transductive import TRANSDUCTIVE
 from shotlab.methods.metadapt import published
 
+BASELINE = "resnet12"
 LABELS = {
     BEST: "The recipe",
     SINGLE: "One network and one view",
@@ -22,13 +23,14 @@ LABELS = {
 
 
 def headline(results: Results) -> Table:
-    rows = []
+    rows, compared = [], any(method == BASELINE for _, method in results.scores)
     for dataset in results.lab.at(BEST):
         for setting in results.settings(dataset):
             row: Row = {"Data set": dataset, "Task": setting.task}
-            for method in ("resnet12", BEST):
+            for method in (BASELINE, BEST) if compared else (BEST,):
                 row[Code(method)] = interval(results.mean(setting, method))
-            row["Paired gain"] = interval(results.difference(setting, BEST, "resnet12"), "+")
+            if compared:
+                row["Paired gain"] = interval(results.difference(setting, BEST, BASELINE), "+")
             if figure := published.accuracy(dataset, "metadapt", *setting[1:3]):
                 row["Published MetAdapt"] = f"{figure:.2f}"
             if highest := published.HIGHEST.get(setting[:3]):
