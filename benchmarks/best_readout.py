@@ -112,39 +112,51 @@ def tuned(bench: Bench, trials: int) -> BestParams:
     return bench.written.changed(study.best_params)
 
 
+def changed(params: BestParams) -> dict[str, BestParams]:
+    """The recipe with one part changed, by the name of its row."""
+
+    def with_both(**changes: float) -> BestParams:
+        return params.changed(dict.fromkeys(STAGES, changes))
+
+    def with_(**changes: object) -> BestParams:
+        return params.model_copy(update=changes)
+
+    first, *_ = members = params.members
+    return {
+        **{
+            f"Without `{name}`": with_(members=others)
+            for name in members
+            if (others := [other for other in members if other != name])
+        },
+        "Read upright only": with_(turns={}),
+        "No zoomed copy": with_(views=["whole"]),
+        "A zoomed copy too": with_(views=[*dict.fromkeys([*params.views, "zoomed"])]),
+        "No mirror images": with_(mirror=False),
+        f"One pass of `{first}`": with_(members=[first], turns={}, views=["whole"], mirror=False),
+        "Plain mean pooling": with_both(focus=EVERYWHERE, blur=EVERYWHERE),
+        "No whitening": with_both(whitening=0.0),
+        "No resemblance": with_(resemblance=None),
+        **{
+            f"Resemblance at {one}": params.changed({"resemblance": {"weight": one}})
+            for one in RESEMBLANCES
+        },
+        **{f"A centre prior of {one:g}": with_(centre_prior=one) for one in PRIORS},
+        "Prototypes": with_(ridge=None),
+    }
+
+
 @torch.no_grad()
 def main(bench: Bench, trials: int) -> None:
     params = tuned(bench, trials) if trials else bench.written
 
-    def with_both(**changes: float) -> np.ndarray:
-        return bench.accuracies(params.changed(dict.fromkeys(STAGES, changes)))
-
-    def with_(**changes: object) -> np.ndarray:
-        return bench.accuracies(params.model_copy(update=changes))
-
     whole = bench.accuracies(params)
     variants = {
-        f"Without `{name}`": with_(members=others)
-        for name in params.members
-        if (others := [other for other in params.members if other != name])
+        name: bench.accuracies(other) for name, other in changed(params).items() if other != params
     }
-    variants |= {
-        "Read upright only": with_(turns={}),
-        "The whole image alone": with_(views=["whole"]),
-        "No mirror images": with_(mirror=False),
-        "One pass": with_(members=params.members[:1], turns={}, views=["whole"], mirror=False),
-        "The last stage alone": bench.accuracies(params, ["last"]),
-        "Plain mean pooling": with_both(focus=EVERYWHERE, blur=EVERYWHERE),
-        "No whitening": with_both(whitening=0.0),
-        "Prototypes": with_(ridge=None),
-        "The SVM head": bench.accuracies(params, head=Head("svm", normalise=True)),
-    }
-    changes = {"No resemblance": {"resemblance": None}}
-    changes |= {f"Resemblance at {one}": {"resemblance": {"weight": one}} for one in RESEMBLANCES}
-    changes |= {f"A centre prior of {one:g}": {"centre_prior": one} for one in PRIORS}
-    for name, change in changes.items():
-        if params.changed(change) != params:
-            variants[name] = bench.accuracies(params.changed(change))
+    variants["The last stage alone"] = bench.accuracies(params, ["last"])
+    variants["The SVM head"] = bench.accuracies(
+        params, head=Head("svm", normalise=True, prior=params.centre_prior)
+    )
     rows = [["All of it", *(interval(estimate(shot[None])) for shot in whole)]]
     for name, found in variants.items():
         rows.append([name, *(interval(estimate(shot[None]), "+") for shot in found - whole)])
