@@ -88,13 +88,14 @@ best:
     ridge: 2.0
     centre_prior: 2.0
   cifar_fs:
-    members: [turned, upright, direct]
-    turns: {turned: [0, 1, 2]}
-    views: [whole, zoomed]
+    members: [direct, turned, upright]
+    turns: {direct: [0, 1, 2]}
+    views: [whole]
     patterns: 3
-    middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
+    middle: {weight: 0.1, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
-    resemblance: {weight: 0.15}
+    resemblance: {weight: 0.3}
     ridge: 2.0
+    centre_prior: 8.0
 
 best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
