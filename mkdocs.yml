@@ -76,6 +76,7 @@ nav:
           - Trained methods: docs/trained.md
           - How fit works: docs/estimate.md
       - Results: reports/laptop/README.md
+      - Results of best's larger recipe: reports/best_large/README.md
       - Results on Omniglot: reports/omniglot/README.md
       - Scores and verdicts: docs/protocol.md
       - Data sets: docs/data.md

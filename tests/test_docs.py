@@ -21,9 +21,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def measured(file, **wanted):
-    """One row of the committed report, which test_report.py holds to the committed scores."""
-    with (ROOT / "reports/laptop" / file).open(encoding="utf-8") as rows:
+def measured(file, profile="laptop", **wanted):
+    """One row of a committed report, which test_report.py holds to the committed scores."""
+    with (ROOT / "reports" / profile / file).open(encoding="utf-8") as rows:
         (row,) = [one for one in csv.DictReader(rows) if wanted.items() <= one.items()]
     return float(row["mean"] if "mean" in row else row["measured"]), float(row["ci95"])
 
@@ -40,11 +40,15 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
     report = text(ROOT / "reports/laptop/README.md")
-    rows = ("best", "best_single", "best_transductive", "best_trainval", "resnet12", "metadapt")
+    rows = ("best", "best_single", "best_transductive", "best_trainval")
+    large = partial(fc100, profile="best_large", method="best")
     expected = [
         *(fc100(method=row, shot=k) for row in rows for k in "15"),
+        *(large(shot=k) for k in "15"),
+        *(fc100(method=row, shot=k) for row in ("resnet12", "metadapt") for k in "15"),
         ACCURACY["fc100"]["metadapt"],
         *(cifar(method="best", shot=shot, metric="accuracy") for shot in "15"),
+        *(large(dataset="cifar_fs", shot=shot) for shot in "15"),
         *(gain(shot=shot) for shot in "15"),
         re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
         *(cifar(method=name, metric="accuracy") for name in ("bsmall", "maml")),
