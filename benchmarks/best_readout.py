@@ -23,8 +23,9 @@ from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
 from shotlab.training.device import Hardware
 
-EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS, EVERYWHERE = 1000, 50, 150, 1e3
-STAGES, RESEMBLANCES, PRIORS = ("middle", "last"), (0.15, 0.3, 1.2), (0.0, 4.0)
+EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS = 1000, 50, 150
+EVERYWHERE, NOTHING = 1e3, 1e-12  # A width and a weight, which must be finite and positive.
+STAGES, RESEMBLANCES, PRIORS = ("middle", "last"), (0.08, 0.15, 0.3, 1.2), (0.0, 2.0, 8.0)
 
 
 class Bench:
@@ -61,7 +62,7 @@ class Bench:
         alone = BestParams(members=[name], turns={name: [turn]}, mirror=False, resemblance=params)
         return self.recipe.fitted(alone).stem.resemblance.state_dict()
 
-    def products(self, params: BestParams, stages=STAGES) -> Tensor:
+    def products(self, params: BestParams) -> Tensor:
         """Of every pair of validation images' features."""
         seen = [*product(params.views, [False, True][: 1 + params.mirror])]
         readings = [(params.members[member], turn) for member, turn in params.readings]
@@ -73,9 +74,7 @@ class Bench:
         sums = [sum(self.maps(*reading, *one) for one in seen) for reading in readings]
         maps = torch.cat(sums, 1) / len(seen)
         ensemble.fit(maps[:count].split(ensemble.channels, 1), torch.tensor(self.train.labels))
-        parts = ensemble.read(maps[count:].split(ensemble.channels, 1))
-        dropped = [at for at in range(len(ensemble.readouts)) if STAGES[at % 2] not in stages]
-        features = torch.cat([part for at, part in enumerate(parts) if at not in dropped], 1)
+        features = torch.cat(ensemble.read(maps[count:].split(ensemble.channels, 1)), 1)
         return features @ features.T
 
     def task(self, gram: Tensor, shape: EpisodeShape) -> tuple[Tensor, Tensor, Tensor]:
@@ -89,9 +88,9 @@ class Bench:
     def scored(self, logits: Tensor, shape: EpisodeShape) -> np.ndarray:
         return 100 * (logits.argmax(2).numpy() == self.episodes(shape).query_labels).mean(1)
 
-    def accuracies(self, params: BestParams, stages=STAGES, head: nn.Module | None = None):
+    def accuracies(self, params: BestParams, head: nn.Module | None = None):
         """(shots, episodes)."""
-        gram, head = self.products(params, stages), head or head_of(params)
+        gram, head = self.products(params), head or head_of(params)
         return np.stack([self.scored(head(*self.task(gram, s), s.way), s) for s in self.shapes])
 
 
@@ -133,6 +132,7 @@ def changed(params: BestParams) -> dict[str, BestParams]:
         "A zoomed copy too": with_(views=[*dict.fromkeys([*params.views, "zoomed"])]),
         "No mirror images": with_(mirror=False),
         f"One pass of `{first}`": with_(members=[first], turns={}, views=["whole"], mirror=False),
+        "Only the last stage's maps": params.changed({"middle.weight": NOTHING}),
         "Plain mean pooling": with_both(focus=EVERYWHERE, blur=EVERYWHERE),
         "No whitening": with_both(whitening=0.0),
         "No resemblance": with_(resemblance=None),
@@ -153,7 +153,6 @@ def main(bench: Bench, trials: int) -> None:
     variants = {
         name: bench.accuracies(other) for name, other in changed(params).items() if other != params
     }
-    variants["The last stage alone"] = bench.accuracies(params, ["last"])
     variants["The SVM head"] = bench.accuracies(
         params, head=Head("svm", normalise=True, prior=params.centre_prior)
     )
