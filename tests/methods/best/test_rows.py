@@ -10,7 +10,7 @@ from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, wit
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.best_verify import MODEL, faults, pack
+from benchmarks.best_verify import MODEL, faults, pack, reported
 from shotlab.backbones.params import ResNetParams
 from shotlab.backbones.resnet12 import Stem, last_block
 from shotlab.core.lab import Lab
@@ -155,15 +155,21 @@ def test_comparing_a_row_that_has_no_validation_scores_asks_for_the_test(project
 
 
 @pytest.mark.slow
-def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch):
+def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch, tmp_path):
     monkeypatch.chdir(project)
     steps = {step.stage: step for step in plan_of(project).steps}
     best, report = steps["best"], project / "reports/demo/README.md"
     test = ImageSet.load(best.data.layout.split("test"))
     assert not [*faults(best, best.model_file(), test, report)]
     found = " ".join(faults(best, steps["best_trainval"].model_file(), test, report))
-    assert "from the report" in found
     assert "from the stored scores" in found
+    # Other weights can tie in the mean of so few episodes, so the report is made wrong instead.
+    first, second = reported(report.read_text(), "glyphs", 0)
+    (wrong := tmp_path / "README.md").write_text(
+        f"| glyphs | `best` | 0 | {first + 0.1:.2f} | {second:.2f} |"
+    )
+    (fault,) = faults(best, best.model_file(), test, wrong)
+    assert fault == "5-way 1-shot is more than 0.05 points from the report."
 
 
 @torch.no_grad()
