@@ -1,6 +1,6 @@
 # `best` with a third member and resemblance, for two CPU cores. docs/best.md has the protocol.
 profile: best_large
-seeds: [0]
+seeds: [0, 1, 2]
 datasets: [fc100, cifar_fs]
 
 methods:
