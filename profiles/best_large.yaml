@@ -98,4 +98,13 @@ best:
     ridge: 2.0
     centre_prior: 8.0
 
+best_single:
+  fc100:
+    steps: 300
+    validate_every: 150
+    keep: last
+    lr: 0.01
+    adam_lr: 0.004
+    augment: {crop_padding: 1, jitter: 0.0, flip: true}
+
 best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
