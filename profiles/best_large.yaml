@@ -100,8 +100,8 @@ best:
 
 best_single:
   fc100:
-    steps: 300
-    validate_every: 150
+    steps: 200
+    validate_every: 200
     keep: last
     lr: 0.01
     adam_lr: 0.004
