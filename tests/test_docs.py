@@ -40,15 +40,14 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
     report = text(ROOT / "reports/laptop/README.md")
-    rows = ("best", "best_single", "best_transductive", "best_trainval")
     large = partial(fc100, profile="best_large", method="best")
     expected = [
-        *(fc100(method=row, shot=k) for row in rows for k in "15"),
-        *(large(shot=k) for k in "15"),
+        *(large(method=row, shot=k) for row in ("best", "best_transductive") for k in "15"),
+        *(fc100(method=row, shot=k) for row in ("best", "best_trainval") for k in "15"),
         *(fc100(method=row, shot=k) for row in ("resnet12", "metadapt") for k in "15"),
         ACCURACY["fc100"]["metadapt"],
-        *(cifar(method="best", shot=shot, metric="accuracy") for shot in "15"),
         *(large(dataset="cifar_fs", shot=shot) for shot in "15"),
+        *(cifar(method="best", shot=shot, metric="accuracy") for shot in "15"),
         *(gain(shot=shot) for shot in "15"),
         re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
         *(cifar(method=name, metric="accuracy") for name in ("bsmall", "maml")),
