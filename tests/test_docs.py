@@ -40,9 +40,10 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
     report = text(ROOT / "reports/laptop/README.md")
+    rows = ("best", "best_transductive", "best_single")
     large = partial(fc100, profile="best_large", method="best")
     expected = [
-        *(large(method=row, shot=k) for row in ("best", "best_transductive") for k in "15"),
+        *(large(method=row, shot=k) for row in rows for k in "15"),
         *(fc100(method=row, shot=k) for row in ("best", "best_trainval") for k in "15"),
         *(fc100(method=row, shot=k) for row in ("resnet12", "metadapt") for k in "15"),
         ACCURACY["fc100"]["metadapt"],
