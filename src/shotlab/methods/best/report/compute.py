@@ -118,5 +118,6 @@ def figure(results: Results, ours: dict[str, float]) -> Figure:
         axes.set(xscale="log", xlabel="training compute (PFLOP)", ylabel="test accuracy (%)")
         axes.set(title=f"{DATASET}, {setting.task}")
         axes.margins(x=0.15, y=0.1)
-    drawn.axes[0].legend(loc="upper left")
+    # Inside the axes, its markers would read as results.
+    drawn.legend(*drawn.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return drawn
