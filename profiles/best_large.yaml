@@ -100,7 +100,7 @@ best:
 
 best_single:
   fc100:
-    steps: 200
+    steps: 800
     validate_every: 200
     keep: last
     lr: 0.01
