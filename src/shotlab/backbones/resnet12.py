@@ -35,7 +35,7 @@ def normalised(norm: nn.BatchNorm2d, x: Tensor, gain: Tensor | None) -> Tensor:
         return norm(x)
     scaled = gain * norm.weight, gain * norm.bias
     if norm.training and norm.num_batches_tracked is not None:
-        norm.num_batches_tracked += 1
+        norm.num_batches_tracked.add_(1)
     statistics = norm.running_mean, norm.running_var
     return F.batch_norm(x, *statistics, *scaled, norm.training, norm.momentum or 0, norm.eps)
 

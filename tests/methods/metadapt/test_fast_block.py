@@ -1,10 +1,13 @@
 """The block, with its shared work and merged kernels, against one operation at a time."""
 
 import copy
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
+from torch.func import grad, vmap
 from torch.nn import functional as F
 
 from shotlab.methods.metadapt.block import small_maps
@@ -52,6 +55,26 @@ def test_a_convolution_of_small_maps_is_exact_and_keeps_five_digits_in_float32(s
     expected = conv(x)
     torch.testing.assert_close(SmallMaps(x).through(conv), expected, rtol=0, atol=1e-12)
     assert (SmallMaps(x.float()).through(conv.float()) - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_a_convolution_of_small_maps_has_the_plain_second_derivatives_also_under_vmap(size):
+    def derivatives(convolve):
+        def loss(x, weight):
+            return convolve(x, weight).sin().sum()
+
+        def steepness(x, weight):
+            return sum(one.square().sum() for one in grad(loss, (0, 1))(x, weight))
+
+        return vmap(grad(steepness, (0, 1)))(xs, weights)
+
+    def fast(x, weight):
+        return SmallMaps(x).through(SimpleNamespace(weight=weight, kernel_size=[size]))
+
+    xs = torch.randn(2, LEAST_IMAGES, 4, 4, 4).double()
+    weights = torch.randn(2, 3, 4, size, size).double()
+    expected = derivatives(partial(F.conv2d, padding=size // 2))
+    torch.testing.assert_close(derivatives(fast), expected)
 
 
 def test_bfloat16_and_other_sizes_take_the_plain_convolution():

@@ -48,15 +48,19 @@ class Edge(nn.Module):
         x: (episodes, images, channels, height, width). weights: (episodes or 1, operations).
         With `sparse`, operations that no episode uses are not computed. `node` is that of `x`.
         """
-        mixed, node = x.new_zeros(()), node or Node(x)
-        for name, share in zip(self.names, weights.T, strict=True):
+        mixed, node, episodes = x.new_zeros(()), node or Node(x), x.shape[:2]
+        # A share that all episodes have goes into the batch norm, which saves a pass.
+        shared = len(weights) == 1
+        for name, share in zip(self.names, weights[0] if shared else weights.T, strict=True):
             if name == "zero" or (sparse and not share.any()):
                 continue
-            # A share that all episodes have goes into the batch norm, which saves a pass.
-            gain = share if len(weights) == 1 else None
-            output = node.through(self.operations[name], gain).unflatten(0, x.shape[:2])
-            if gain is None:
-                mixed = mixed.addcmul(share.to(output.dtype).view(-1, 1, 1, 1, 1), output)
+            output = node.through(self.operations[name], share if shared else None)
+            if not shared:
+                share = share.to(output.dtype).view(-1, 1, 1, 1, 1)
+                mixed = mixed.addcmul(share, output.unflatten(0, episodes))
+            elif mixed.ndim and mixed.dtype == output.dtype:
+                mixed.add_(output)
             else:
                 mixed = mixed + output
-        return mixed.expand(*x.shape[:2], self.outputs, *x.shape[3:])
+        mixed = mixed.unflatten(0, episodes) if mixed.ndim == 4 else mixed
+        return mixed.expand(*episodes, self.outputs, *x.shape[3:])

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 SIDE = 4
+DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
 # With fewer images the kernel's transform costs more than it saves, with fewer channels the maps'.
 LEAST_IMAGES, LEAST_CHANNELS = 10, 16
 # For each size of kernel, along one axis. They are spread so as to lose few digits.
@@ -32,7 +33,7 @@ def _third_factor(product: np.ndarray, first: np.ndarray, second: np.ndarray) ->
 
 
 @cache
-def _matrices(size: int) -> tuple[np.ndarray, ...]:
+def _matrices(size: int, dtype: torch.dtype) -> tuple[np.ndarray, ...]:
     """(points, positions) for a map, (points, taps) for a kernel, and (positions, points) back.
 
     Two of them evaluate polynomials, and the third interpolates the longest: the product of map
@@ -48,36 +49,55 @@ def _matrices(size: int) -> tuple[np.ndarray, ...]:
         of_kernel = _third_factor(convolution.swapaxes(1, 2), of_map, back)
     # What is left of a zero would become a subnormal number, which some processors are slow at.
     exact = (np.where(abs(one) < 1e-12, 0, one) for one in (of_map, of_kernel, back.T))
-    return tuple(np.kron(matrix, matrix) for matrix in exact)
+    return tuple(np.kron(matrix, matrix).astype(DTYPES[dtype]) for matrix in exact)
 
 
 def _times(matrix: np.ndarray, batch: Tensor) -> Tensor:
-    return torch.from_numpy(matrix).to(batch.dtype).expand(len(batch), -1, -1).bmm(batch)
+    return torch.from_numpy(matrix).expand(batch.shape[0], -1, -1).bmm(batch)
 
 
 def transformed(kernel: Tensor) -> Tensor:
     """(outputs, inputs, size, size) to (points, outputs, inputs)."""
-    return _times(_matrices(kernel.shape[-1])[1], kernel.flatten(2).mT).transpose(0, 1)
+    of_kernel = _matrices(kernel.shape[-1], kernel.dtype)[1]
+    return _times(of_kernel, kernel.flatten(2).mT).transpose(0, 1)
 
 
-class _Products(torch.autograd.Function):
-    """`maps @ kernel.mT`. Autograd would transpose the kernel's gradient, which costs a copy."""
+def _convolved(maps: Tensor, kernel: Tensor, size: int) -> Tensor:
+    """From both at the points to (images, outputs, 4, 4)."""
+    output = _times(_matrices(size, maps.dtype)[2], maps.bmm(kernel.mT).transpose(0, 1))
+    return output.unflatten(1, (SIDE, SIDE)).movedim(-1, 1)
+
+
+class _Convolution(torch.autograd.Function):
+    """Of maps at the points with a plain kernel. It also returns the transformed kernel.
+
+    Autograd would record a dozen small steps, and copy the kernel's gradient to transpose it.
+    """
 
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(maps: Tensor, kernel: Tensor) -> Tensor:
-        return maps.bmm(kernel.mT)
+    def forward(maps: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        kernel = transformed(weight)
+        return _convolved(maps, kernel, weight.shape[-1]), kernel
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-        maps, kernel = inputs
-        ctx.save_for_backward(maps, kernel if maps.requires_grad else None)
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: tuple[Tensor, ...]) -> None:
+        ctx.mark_non_differentiable(output[1])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*inputs, output[1] if inputs[0].requires_grad else None)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
-        maps, kernel = ctx.saved_tensors
-        return None if kernel is None else gradient.bmm(kernel), gradient.mT.bmm(maps)
+    def backward(ctx: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, Tensor | None]:
+        (maps, weight, kernel), of_maps, of_weight = ctx.saved_tensors, None, None
+        of_kernel, back = _matrices(weight.shape[-1], weight.dtype)[1:]
+        gradient = _times(back.T, gradient.flatten(2).mT).transpose(0, 1)
+        if ctx.needs_input_grad[0]:  # A second derivative must reach the weight through the kernel.
+            of_maps = gradient.bmm(transformed(weight) if torch.is_grad_enabled() else kernel)
+        if ctx.needs_input_grad[1]:
+            of_weight = _times(of_kernel.T, gradient.mT.bmm(maps).transpose(0, 1))
+            of_weight = of_weight.mT.view(weight.shape)
+        return of_maps, of_weight
 
 
 class SmallMaps:
@@ -94,7 +114,7 @@ class SmallMaps:
             x.is_cpu
             and not (torch.compiler.is_compiling() or torch.jit.is_tracing())
             and not torch.is_autocast_enabled("cpu")
-            and x.dtype in (torch.float32, torch.float64)
+            and x.dtype in DTYPES
             and x.shape[-2:] == (SIDE, SIDE)
             and x.shape[1] >= LEAST_CHANNELS
         )
@@ -106,13 +126,14 @@ class SmallMaps:
             return (self.x.movedim(1, -1) @ conv.weight.flatten(1).T).movedim(-1, 1)
         if len(self.x) < LEAST_IMAGES:
             return conv(self.x)
-        return self.convolved(transformed(conv.weight), size)
+        return _Convolution.apply(self._at_points(size), conv.weight)[0]
 
     def convolved(self, kernel: Tensor, size: int) -> Tensor:
         """The convolution, padded with zeros, with a `transformed` kernel of that size."""
-        of_map, _, back = _matrices(size)
+        return _convolved(self._at_points(size), kernel, size)
+
+    def _at_points(self, size: int) -> Tensor:
         if size not in self.at_points:
+            of_map = _matrices(size, self.x.dtype)[0]
             self.at_points[size] = _times(of_map, self.x.flatten(2).mT).transpose(0, 1)
-        maps = self.at_points[size]
-        products = _Products.apply(maps, kernel) if kernel.requires_grad else maps.bmm(kernel.mT)
-        return _times(back, products.transpose(0, 1)).unflatten(1, (SIDE, SIDE)).movedim(-1, 1)
+        return self.at_points[size]
