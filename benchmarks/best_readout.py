@@ -21,6 +21,7 @@ from shotlab.methods.best.network import Ensemble, head_of, turned_maps
 from shotlab.methods.best.params import BestParams, ResemblanceParams, View
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
+from shotlab.memory import keep_freed_memory
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS = 1000, 50, 150
@@ -32,6 +33,7 @@ class Bench:
     """Each view of each image meets each member once."""
 
     def __init__(self, dataset: str | None = None) -> None:
+        keep_freed_memory()
         self.lab, self.hardware = Lab.read(), Hardware()
         listed = [*self.lab.at(BEST)]
         if dataset not in [None, *listed]:
