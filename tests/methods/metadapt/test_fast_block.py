@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 from torch import nn
-from torch.func import grad, vmap
+from torch.autograd import gradcheck, gradgradcheck
+from torch.func import vmap
 from torch.nn import functional as F
 
 from shotlab.methods.metadapt.block import small_maps
@@ -57,24 +58,27 @@ def test_a_convolution_of_small_maps_is_exact_and_keeps_five_digits_in_float32(s
     assert (SmallMaps(x.float()).through(conv.float()) - expected).norm() < 1e-5 * expected.norm()
 
 
+def convolved(x, weight):
+    return SmallMaps(x).through(SimpleNamespace(weight=weight, kernel_size=weight.shape[2:]))
+
+
 @pytest.mark.parametrize("size", [3, 5])
-def test_a_convolution_of_small_maps_has_the_plain_second_derivatives_also_under_vmap(size):
-    def derivatives(convolve):
-        def loss(x, weight):
-            return convolve(x, weight).sin().sum()
+def test_a_convolution_of_small_maps_has_the_numerical_derivatives_in_every_mode(size):
+    x, weight = torch.randn(LEAST_IMAGES, 2, 4, 4), torch.randn(3, 2, size, size)
+    both = [one.double().requires_grad_() for one in (x, weight)]
+    assert gradcheck(convolved, both, check_forward_ad=True, fast_mode=True)
+    assert gradgradcheck(convolved, both, fast_mode=True)
 
-        def steepness(x, weight):
-            return sum(one.square().sum() for one in grad(loss, (0, 1))(x, weight))
 
-        return vmap(grad(steepness, (0, 1)))(xs, weights)
-
-    def fast(x, weight):
-        return SmallMaps(x).through(SimpleNamespace(weight=weight, kernel_size=[size]))
-
-    xs = torch.randn(2, LEAST_IMAGES, 4, 4, 4).double()
-    weights = torch.randn(2, 3, 4, size, size).double()
-    expected = derivatives(partial(F.conv2d, padding=size // 2))
-    torch.testing.assert_close(derivatives(fast), expected)
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_convolution_of_small_maps_has_the_plain_gradients_after_vmap(shared):
+    xs, weights = torch.randn(2, LEAST_IMAGES, 2, 4, 4), torch.randn(2, 3, 2, 3, 3)
+    both = [one.double().requires_grad_() for one in (xs, weights[0] if shared else weights)]
+    found = [
+        torch.autograd.grad(vmap(convolve, (0, None if shared else 0))(*both).sin().sum(), both)
+        for convolve in (convolved, partial(F.conv2d, padding=1))
+    ]
+    torch.testing.assert_close(*found)
 
 
 def test_bfloat16_and_other_sizes_take_the_plain_convolution():

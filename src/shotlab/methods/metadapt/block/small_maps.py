@@ -85,15 +85,27 @@ class _Convolution(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: tuple[Tensor, ...]) -> None:
         ctx.mark_non_differentiable(output[1])
         ctx.set_materialize_grads(False)
+        ctx.save_for_forward(*inputs, None)
         ctx.save_for_backward(*inputs, output[1] if inputs[0].requires_grad else None)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor, _: None) -> tuple[Tensor | None, Tensor | None]:
+    def jvp(ctx: Any, of_maps: Tensor | None, of_weight: Tensor | None) -> tuple[Any, None]:
+        maps, weight, _ = ctx.saved_tensors
+        by_maps = 0 if of_maps is None else _Convolution.forward(of_maps, weight)[0]
+        by_weight = 0 if of_weight is None else _Convolution.forward(maps, of_weight)[0]
+        return by_maps + by_weight, None
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        if gradient is None:
+            return None, None
         (maps, weight, kernel), of_maps, of_weight = ctx.saved_tensors, None, None
         of_kernel, back = _matrices(weight.shape[-1], weight.dtype)[1:]
         gradient = _times(back.T, gradient.flatten(2).mT).transpose(0, 1)
-        if ctx.needs_input_grad[0]:  # A second derivative must reach the weight through the kernel.
-            of_maps = gradient.bmm(transformed(weight) if torch.is_grad_enabled() else kernel)
+        if ctx.needs_input_grad[0]:
+            # A second derivative must reach the weight through the kernel.
+            anew = kernel is None or torch.is_grad_enabled()
+            of_maps = gradient.bmm(transformed(weight) if anew else kernel)
         if ctx.needs_input_grad[1]:
             of_weight = _times(of_kernel.T, gradient.mT.bmm(maps).transpose(0, 1))
             of_weight = of_weight.mT.view(weight.shape)
