@@ -14,14 +14,15 @@ from torch import Tensor, nn
 from shotlab.core.lab import Lab
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.params import EpisodeShape
+from shotlab.errors import ShotlabError
 from shotlab.evidence.statistics import estimate
 from shotlab.evidence.table import interval
 from shotlab.heads.head import Head
+from shotlab.memory import keep_freed_memory
 from shotlab.methods.best.network import Ensemble, head_of, turned_maps
 from shotlab.methods.best.params import BestParams, ResemblanceParams, View
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
-from shotlab.memory import keep_freed_memory
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS = 1000, 50, 150
@@ -35,9 +36,10 @@ class Bench:
     def __init__(self, dataset: str | None = None) -> None:
         keep_freed_memory()
         self.lab, self.hardware = Lab.read(), Hardware()
-        listed = [*self.lab.at(BEST)]
+        if not (listed := [*self.lab.at(BEST, {})]):
+            raise ShotlabError(f"params.yaml has no data set under {BEST}. Add an entry for one.")
         if dataset not in [None, *listed]:
-            sys.exit(f"{dataset} is not under {BEST}. Name one of {', '.join(listed)}.")
+            raise ShotlabError(f"{dataset} is not under {BEST}. Name one of {', '.join(listed)}.")
         self.recipe = ReadoutRecipe(self.lab, dataset or listed[0], self.lab.seeds[0])
         self.written = self.recipe.params
         self.shapes = [*map(self.lab.protocol.shape, self.lab.protocol.shots)]
@@ -170,4 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=0, help="tune the readout first")
     parser.add_argument("--dataset", help=f"one under {BEST}; by default the first")
     arguments = parser.parse_args()
-    main(Bench(arguments.dataset), arguments.trials)
+    try:
+        main(Bench(arguments.dataset), arguments.trials)
+    except ShotlabError as error:
+        sys.exit(str(error))

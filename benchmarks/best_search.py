@@ -8,6 +8,7 @@ import torch
 from ruamel.yaml import YAML
 
 from benchmarks.best_readout import PRIORS, RESEMBLANCES, Bench
+from shotlab.errors import ShotlabError
 from shotlab.methods.best.params import BestParams
 from shotlab.methods.best.recipe import BEST
 
@@ -51,10 +52,13 @@ def main(bench: Bench) -> None:
     turned = [name for name in bench.written.members if bench.recipe.member(name).params.turned]
     params = searched(bench.written, turned, lambda one: bench.accuracies(one).mean())
     (yaml := YAML()).default_flow_style = None
-    yaml.dump({BEST: {bench.recipe.dataset: params.model_dump(exclude_defaults=True)}}, sys.stdout)
+    yaml.dump({bench.recipe.dataset: params.model_dump(exclude_defaults=True)}, sys.stdout)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", help=f"one under {BEST}; by default the first")
-    main(Bench(parser.parse_args().dataset))
+    try:
+        main(Bench(parser.parse_args().dataset))
+    except ShotlabError as error:
+        sys.exit(str(error))

@@ -3,9 +3,13 @@ import re
 from functools import partial
 from itertools import chain
 
+import numpy as np
 import pytest
 from projects import ROOT
 
+from shotlab.evaluation.scores import Scores
+from shotlab.evidence.statistics import estimate
+from shotlab.evidence.table import interval
 from shotlab.methods.metadapt.published import ACCURACY
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -63,6 +67,13 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
             0.5 * 10 ** -len(shown.partition(".")[2]) + 0.00005
         )  # The README's and the CSV's.
         assert float(shown) == pytest.approx(float(value), abs=rounding)
+
+
+def test_the_unchanged_readouts_figures_are_those_of_its_stored_scores():
+    scores = Scores.load(ROOT / "results/best_unchanged/best/cifar_fs/seed-0/scores/best.json")
+    tests = [one for one in scores.series if (one.split, one.metric) == ("test", "accuracy")]
+    one, five = (interval(estimate(np.array([series.values]))) for series in tests)
+    assert f"{one} and {five} on CIFAR-FS" in text(ROOT / "docs/best.md")
 
 
 @pytest.mark.parametrize("page", PAGES + REPORTS, ids=lambda page: str(page.relative_to(ROOT)))
