@@ -61,7 +61,12 @@ def _explain(error: ErrorDetails, model: Any, under: str) -> str:
             return f"{name} is missing."
         case "value_error":
             return f"{name}: {error['ctx']['error']}."
-        case "model_type" | "dict_type":
+        case "model_type":
+            return (
+                f"{name} is {error['input']!r}. It should hold `name: value` pairs. "
+                f"The names there are {', '.join(_names_at(model, parts))}."
+            )
+        case "dict_type":
             return f"{name} is {error['input']!r}. It should hold `name: value` pairs."
         case "string_pattern_mismatch":
             return f"{name} is {error['input']!r}. Use lower-case letters, digits and _."

@@ -95,6 +95,8 @@ def test_the_paper_profile_holds_every_setting_of_bsmalls_tables():
         ({"seeds": 3}, "seeds is 3. It should be a valid list"),
         ({"seeds": [1, 1]}, "seeds: lists 1 twice"),
         ({"search": None}, "search is None. It should hold"),
+        ({"best.glyphs.resemblance": True}, "resemblance is True. .* there are weight, layers"),
+        ({"bsmall.settings.glyphs": [5]}, "glyphs.0 is 5. It should hold"),
         ({"profile": "a; rm"}, "profile is 'a; rm'. Use lower-case"),
         ({"datasets": ["fc_100"]}, "datasets has fc_100. Give one of"),
         ({"datasets": ["glyphs"]}, "Take it out of transfer.datasets"),
