@@ -69,11 +69,15 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
         assert float(shown) == pytest.approx(float(value), abs=rounding)
 
 
-def test_the_unchanged_readouts_figures_are_those_of_its_stored_scores():
-    scores = Scores.load(ROOT / "results/best_unchanged/best/cifar_fs/seed-0/scores/best.json")
+@pytest.mark.parametrize(
+    ("run", "dataset", "name"),
+    [("best_unchanged", "cifar_fs", "CIFAR-FS"), ("best_repeat", "fc100", "FC100")],
+)
+def test_the_figures_of_a_run_without_a_report_are_its_stored_scores(run, dataset, name):
+    scores = Scores.load(ROOT / f"results/{run}/best/{dataset}/seed-0/scores/best.json")
     tests = [one for one in scores.series if (one.split, one.metric) == ("test", "accuracy")]
     one, five = (interval(estimate(np.array([series.values]))) for series in tests)
-    assert f"{one} and {five} on CIFAR-FS" in text(ROOT / "docs/best.md")
+    assert f"{one} and {five} on {name}" in text(ROOT / "docs/best.md")
 
 
 @pytest.mark.parametrize("page", PAGES + REPORTS, ids=lambda page: str(page.relative_to(ROOT)))
