@@ -1,6 +1,7 @@
 """`python -m benchmarks.heads {accuracy,agreement,speed} [HEAD…]`, from the project's root."""
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +15,7 @@ from torch import Tensor
 from benchmarks.heads.peers import PAIRS, labels_of
 from benchmarks.heads.tasks import WAY, Batch, batches, features
 from shotlab import heads
+from shotlab.errors import ShotlabError
 from shotlab.evidence.statistics import estimate
 from shotlab.heads.catalogue import HEADS
 from shotlab.memory import keep_freed_memory
@@ -97,4 +99,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except ShotlabError as error:
+        sys.exit(str(error))
