@@ -1,7 +1,6 @@
 """What each part of `best` adds, on validation classes. Run it where `best_member` has run."""
 
 import argparse
-import sys
 from functools import cache
 from itertools import product
 
@@ -23,6 +22,7 @@ from shotlab.methods.best.network import Ensemble, head_of, turned_maps
 from shotlab.methods.best.params import BestParams, ResemblanceParams, View
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
+from shotlab.pipeline.run.failures import plain_errors
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS = 1000, 50, 150
@@ -172,7 +172,5 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=0, help="tune the readout first")
     parser.add_argument("--dataset", help=f"one under {BEST}; by default the first")
     arguments = parser.parse_args()
-    try:
+    with plain_errors():
         main(Bench(arguments.dataset), arguments.trials)
-    except ShotlabError as error:
-        sys.exit(str(error))

@@ -8,9 +8,9 @@ import torch
 from ruamel.yaml import YAML
 
 from benchmarks.best_readout import PRIORS, RESEMBLANCES, Bench
-from shotlab.errors import ShotlabError
 from shotlab.methods.best.params import BestParams
 from shotlab.methods.best.recipe import BEST
+from shotlab.pipeline.run.failures import plain_errors
 
 ROUNDS, LEAST_GAIN = 2, 0.02  # In points of accuracy.
 
@@ -58,7 +58,5 @@ def main(bench: Bench) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", help=f"one under {BEST}; by default the first")
-    try:
+    with plain_errors():
         main(Bench(parser.parse_args().dataset))
-    except ShotlabError as error:
-        sys.exit(str(error))

@@ -18,6 +18,7 @@ from shotlab.evidence.results import Setting, series_of
 from shotlab.memory import keep_freed_memory
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
+from shotlab.pipeline.run.failures import plain_errors
 from shotlab.storage import read_arrays, write_arrays
 
 DATASET, SEED = "fc100", 0
@@ -80,7 +81,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with plain_errors():
         main()
-    except ShotlabError as error:
-        sys.exit(str(error))

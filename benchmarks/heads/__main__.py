@@ -1,7 +1,6 @@
 """`python -m benchmarks.heads {accuracy,agreement,speed} [HEAD…]`, from the project's root."""
 
 import argparse
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,10 +14,10 @@ from torch import Tensor
 from benchmarks.heads.peers import PAIRS, labels_of
 from benchmarks.heads.tasks import WAY, Batch, batches, features
 from shotlab import heads
-from shotlab.errors import ShotlabError
 from shotlab.evidence.statistics import estimate
 from shotlab.heads.catalogue import HEADS
 from shotlab.memory import keep_freed_memory
+from shotlab.pipeline.run.failures import plain_errors
 
 SHOTS = (1, 5)
 Labeller = Callable[[Batch], Tensor]
@@ -99,7 +98,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with plain_errors():
         main()
-    except ShotlabError as error:
-        sys.exit(str(error))
