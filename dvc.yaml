@@ -26,14 +26,12 @@ stages:
       - stages/train.py
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones
       - src/shotlab/classifier/__init__.py
       - src/shotlab/classifier/adapted.py
       - src/shotlab/classifier/csv_output.py
       - src/shotlab/classifier/estimator.py
       - src/shotlab/classifier/exports
       - src/shotlab/classifier/fitting
-      - src/shotlab/classifier/inputs
       - src/shotlab/classifier/layered
       - src/shotlab/classifier/linear
       - src/shotlab/classifier/models
@@ -42,91 +40,17 @@ stages:
       - src/shotlab/classifier/report
       - src/shotlab/classifier/roster.py
       - src/shotlab/classifier/training.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/evidence
-      - src/shotlab/hashing.py
       - src/shotlab/heads
+      - src/shotlab/inputs
       - src/shotlab/launch.py
       - src/shotlab/markup.py
-      - src/shotlab/memory.py
-      - src/shotlab/methods/__init__.py
-      - src/shotlab/methods/also_score.py
-      - src/shotlab/methods/baselines
-      - src/shotlab/methods/best/__init__.py
-      - src/shotlab/methods/best/fresh.py
-      - src/shotlab/methods/best/member
-      - src/shotlab/methods/best/network.py
-      - src/shotlab/methods/best/paper.py
-      - src/shotlab/methods/best/params.py
-      - src/shotlab/methods/best/readout.py
-      - src/shotlab/methods/best/recipe.py
-      - src/shotlab/methods/best/resemblance.py
-      - src/shotlab/methods/best/single
-      - src/shotlab/methods/best/trainval.py
-      - src/shotlab/methods/best/transductive.py
-      - src/shotlab/methods/best/views.py
-      - src/shotlab/methods/bsmall/__init__.py
-      - src/shotlab/methods/bsmall/checks.py
-      - src/shotlab/methods/bsmall/claims.py
-      - src/shotlab/methods/bsmall/classification.py
-      - src/shotlab/methods/bsmall/core
-      - src/shotlab/methods/bsmall/data.py
-      - src/shotlab/methods/bsmall/image_recipes.py
-      - src/shotlab/methods/bsmall/image_scoring.py
-      - src/shotlab/methods/bsmall/learners.py
-      - src/shotlab/methods/bsmall/paper.py
-      - src/shotlab/methods/bsmall/params.py
-      - src/shotlab/methods/bsmall/problems.py
-      - src/shotlab/methods/bsmall/published.py
-      - src/shotlab/methods/bsmall/recipes.py
-      - src/shotlab/methods/bsmall/results.py
-      - src/shotlab/methods/bsmall/scoring.py
-      - src/shotlab/methods/bsmall/sensors
-      - src/shotlab/methods/bsmall/sinusoid_recipes.py
-      - src/shotlab/methods/bsmall/sinusoid_scoring.py
-      - src/shotlab/methods/bsmall/sinusoids.py
-      - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/methods/bsmall/variants.py
-      - src/shotlab/methods/catalogue
-      - src/shotlab/methods/heads.py
-      - src/shotlab/methods/layer_alpha.py
-      - src/shotlab/methods/listing.py
-      - src/shotlab/methods/metadapt/__init__.py
-      - src/shotlab/methods/metadapt/block
-      - src/shotlab/methods/metadapt/checks.py
-      - src/shotlab/methods/metadapt/claims.py
-      - src/shotlab/methods/metadapt/controllers
-      - src/shotlab/methods/metadapt/learners
-      - src/shotlab/methods/metadapt/paper.py
-      - src/shotlab/methods/metadapt/planted
-      - src/shotlab/methods/metadapt/published.py
-      - src/shotlab/methods/metadapt/rows.py
-      - src/shotlab/methods/metadapt/search
-      - src/shotlab/methods/own_claims.py
-      - src/shotlab/methods/paper.py
-      - src/shotlab/methods/plan.py
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/controller_recipe.py
-      - src/shotlab/methods/plugins/controllers.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/heads_on.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/network_recipe.py
-      - src/shotlab/methods/plugins/networks.py
-      - src/shotlab/methods/plugins/paper.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/scoring.py
-      - src/shotlab/methods/plugins/steps.py
-      - src/shotlab/methods/protonet.py
-      - src/shotlab/methods/stored.py
-      - src/shotlab/methods/table.py
-      - src/shotlab/native
+      - src/shotlab/methods
+      - src/shotlab/models
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/config
       - src/shotlab/pipeline/graph
@@ -135,10 +59,20 @@ stages:
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
       - src/shotlab/plugins
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/sources
-      - src/shotlab/storage.py
+      - src/shotlab/report/__init__.py
+      - src/shotlab/report/bsmall
+      - src/shotlab/report/claim.py
+      - src/shotlab/report/claims.md.jinja
+      - src/shotlab/report/leaderboard.md.jinja
+      - src/shotlab/report/macros.md.jinja
+      - src/shotlab/report/metadapt
+      - src/shotlab/report/own.md.jinja
+      - src/shotlab/report/page.md.jinja
+      - src/shotlab/report/paper.md.jinja
+      - src/shotlab/report/results.py
+      - src/shotlab/report/statistics.py
+      - src/shotlab/report/table.py
+      - src/shotlab/report/verdict.py
       - src/shotlab/training
     params:
       - params.yaml:
@@ -154,20 +88,12 @@ stages:
       deps:
         - stages/import_images.py
         - src/shotlab/__init__.py
-        - src/shotlab/backbones/__init__.py
-        - src/shotlab/backbones/conv4.py
-        - src/shotlab/backbones/dropblock.py
-        - src/shotlab/backbones/layers.py
-        - src/shotlab/backbones/params.py
-        - src/shotlab/backbones/pretrained
-        - src/shotlab/backbones/resnet12.py
         - src/shotlab/classifier/__init__.py
         - src/shotlab/classifier/adapted.py
         - src/shotlab/classifier/csv_output.py
         - src/shotlab/classifier/estimator.py
         - src/shotlab/classifier/exports
         - src/shotlab/classifier/fitting
-        - src/shotlab/classifier/inputs
         - src/shotlab/classifier/layered
         - src/shotlab/classifier/linear
         - src/shotlab/classifier/models
@@ -176,12 +102,13 @@ stages:
         - src/shotlab/classifier/report
         - src/shotlab/classifier/roster.py
         - src/shotlab/classifier/training.py
-        - src/shotlab/config.py
         - src/shotlab/core
         - src/shotlab/data
+        - src/shotlab/datasets/__init__.py
+        - src/shotlab/datasets/folders.py
+        - src/shotlab/datasets/splits.json
         - src/shotlab/errors.py
         - src/shotlab/evaluation
-        - src/shotlab/hashing.py
         - src/shotlab/heads/__init__.py
         - src/shotlab/heads/active_set.py
         - src/shotlab/heads/catalogue/__init__.py
@@ -195,9 +122,9 @@ stages:
         - src/shotlab/heads/prototypes.py
         - src/shotlab/heads/shapes.py
         - src/shotlab/heads/svm.py
+        - src/shotlab/inputs
         - src/shotlab/launch.py
         - src/shotlab/markup.py
-        - src/shotlab/memory.py
         - src/shotlab/methods/__init__.py
         - src/shotlab/methods/baselines
         - src/shotlab/methods/best/__init__.py
@@ -240,7 +167,15 @@ stages:
         - src/shotlab/methods/plugins/networks.py
         - src/shotlab/methods/plugins/params.py
         - src/shotlab/methods/stored.py
-        - src/shotlab/native
+        - src/shotlab/models/__init__.py
+        - src/shotlab/models/conv4.py
+        - src/shotlab/models/dropblock.py
+        - src/shotlab/models/layers.py
+        - src/shotlab/models/native
+        - src/shotlab/models/network.py
+        - src/shotlab/models/params.py
+        - src/shotlab/models/pretrained
+        - src/shotlab/models/resnet12.py
         - src/shotlab/pipeline/__init__.py
         - src/shotlab/pipeline/own_data
         - src/shotlab/pipeline/run/__init__.py
@@ -249,11 +184,6 @@ stages:
         - src/shotlab/pipeline/run/skipping.py
         - src/shotlab/pipeline/run/start.py
         - src/shotlab/pipeline/tracking
-        - src/shotlab/pretraining
-        - src/shotlab/progress.py
-        - src/shotlab/sources/__init__.py
-        - src/shotlab/sources/folders.py
-        - src/shotlab/storage.py
         - src/shotlab/training
         - artifacts/${profile}/checked.txt
         - artifacts/${profile}/watched/import_images-${key}.txt
@@ -268,22 +198,16 @@ stages:
     deps:
       - stages/download.py
       - src/shotlab/__init__.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/sources
-      - src/shotlab/storage.py
       - src/shotlab/training/__init__.py
       - src/shotlab/training/device.py
       - src/shotlab/training/params.py
@@ -304,17 +228,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -323,15 +240,18 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -351,17 +271,10 @@ stages:
     deps:
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -370,19 +283,22 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -398,17 +314,10 @@ stages:
     deps: &search_deps
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -417,18 +326,21 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -449,17 +361,10 @@ stages:
     deps:
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -468,20 +373,23 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -498,17 +406,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -517,19 +418,22 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -577,17 +481,10 @@ stages:
     deps: &ablate_controllers_deps
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -596,19 +493,22 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -630,17 +530,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -649,18 +542,21 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -695,17 +591,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -714,7 +603,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
@@ -723,12 +611,16 @@ stages:
       - src/shotlab/methods/metadapt/learners
       - src/shotlab/methods/metadapt/rows.py
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -747,18 +639,11 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -767,19 +652,21 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/planted
       - src/shotlab/methods/metadapt/search
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/checked.txt
     params: [hardware, 'positive_controls.${item.m}']
@@ -796,17 +683,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -815,19 +695,21 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
       - src/shotlab/methods/best/__init__.py
       - src/shotlab/methods/best/member
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -846,17 +728,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -870,7 +745,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -882,13 +756,16 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -908,17 +785,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue
@@ -928,7 +798,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -941,13 +810,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/transductive.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -966,17 +838,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -990,7 +855,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1003,13 +867,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/single
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1029,17 +896,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1053,7 +913,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1066,13 +925,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/single
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1091,17 +953,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1115,7 +970,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1128,13 +982,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1153,17 +1010,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1177,7 +1027,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1190,13 +1039,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1216,17 +1068,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1240,7 +1085,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1253,13 +1097,16 @@ stages:
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/trainval.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1278,18 +1125,11 @@ stages:
     deps:
       - stages/download.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1303,7 +1143,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1316,14 +1155,16 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/sources
-      - src/shotlab/storage.py
       - src/shotlab/training
       - imported
       - artifacts/${item.p}/checked.txt
@@ -1340,17 +1181,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1364,7 +1198,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1377,13 +1210,16 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
       - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
@@ -1402,17 +1238,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1426,7 +1255,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1439,13 +1267,16 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
       - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
@@ -1465,17 +1296,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -1489,7 +1313,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1502,13 +1325,16 @@ stages:
       - src/shotlab/methods/best/recipe.py
       - src/shotlab/methods/best/resemblance.py
       - src/shotlab/methods/best/views.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/native
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/best_fresh/${item.d}/data/train.safetensors
       - artifacts/${item.p}/best_fresh/${item.d}/data/val.safetensors
@@ -1527,17 +1353,10 @@ stages:
     deps: &backbone_code_deps
       - stages/plugin_code.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1546,7 +1365,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines/__init__.py
       - src/shotlab/methods/baselines/network.py
@@ -1559,6 +1377,12 @@ stages:
       - src/shotlab/methods/plugins/entries.py
       - src/shotlab/methods/plugins/params.py
       - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run/__init__.py
       - src/shotlab/pipeline/run/failures.py
@@ -1567,9 +1391,6 @@ stages:
       - src/shotlab/pipeline/run/start.py
       - src/shotlab/pipeline/tracking
       - src/shotlab/plugins
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - plugins
       - artifacts/${item.p}/checked.txt
@@ -1583,17 +1404,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1602,7 +1416,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
@@ -1612,20 +1425,17 @@ stages:
       - src/shotlab/methods/metadapt/controllers/params.py
       - src/shotlab/methods/metadapt/search/__init__.py
       - src/shotlab/methods/metadapt/search/params.py
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/network_recipe.py
-      - src/shotlab/methods/plugins/networks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1645,17 +1455,10 @@ stages:
     deps: &backbone_evaluate_deps
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1664,7 +1467,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
@@ -1673,23 +1475,17 @@ stages:
       - src/shotlab/methods/metadapt/learners
       - src/shotlab/methods/metadapt/rows.py
       - src/shotlab/methods/metadapt/search
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/controller_recipe.py
-      - src/shotlab/methods/plugins/controllers.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/network_recipe.py
-      - src/shotlab/methods/plugins/networks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/scoring.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1716,17 +1512,10 @@ stages:
     deps: &head_tune_deps
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1735,7 +1524,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
@@ -1745,21 +1533,18 @@ stages:
       - src/shotlab/methods/metadapt/controllers/params.py
       - src/shotlab/methods/metadapt/search/__init__.py
       - src/shotlab/methods/metadapt/search/params.py
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/network_recipe.py
-      - src/shotlab/methods/plugins/networks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1776,17 +1561,10 @@ stages:
     deps: &head_train_deps
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1795,7 +1573,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
@@ -1805,20 +1582,17 @@ stages:
       - src/shotlab/methods/metadapt/controllers/params.py
       - src/shotlab/methods/metadapt/search/__init__.py
       - src/shotlab/methods/metadapt/search/params.py
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/network_recipe.py
-      - src/shotlab/methods/plugins/networks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1859,17 +1633,10 @@ stages:
     deps:
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1878,28 +1645,24 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/search
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/controller_recipe.py
-      - src/shotlab/methods/plugins/controllers.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -1917,17 +1680,10 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/dropblock.py
-      - src/shotlab/backbones/params.py
-      - src/shotlab/backbones/pretrained
-      - src/shotlab/backbones/resnet12.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -1936,27 +1692,23 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/baselines
       - src/shotlab/methods/metadapt/__init__.py
       - src/shotlab/methods/metadapt/block
       - src/shotlab/methods/metadapt/controllers
       - src/shotlab/methods/metadapt/search
-      - src/shotlab/methods/plugins/__init__.py
-      - src/shotlab/methods/plugins/building.py
-      - src/shotlab/methods/plugins/controller_recipe.py
-      - src/shotlab/methods/plugins/controllers.py
-      - src/shotlab/methods/plugins/entries.py
-      - src/shotlab/methods/plugins/hooks.py
-      - src/shotlab/methods/plugins/params.py
-      - src/shotlab/methods/plugins/steps.py
+      - src/shotlab/methods/plugins
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/dropblock.py
+      - src/shotlab/models/given.py
+      - src/shotlab/models/network.py
+      - src/shotlab/models/params.py
+      - src/shotlab/models/pretrained
+      - src/shotlab/models/resnet12.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/${item.d}/data/train.safetensors
       - artifacts/${item.p}/${item.d}/data/val.safetensors
@@ -2031,25 +1783,19 @@ stages:
     deps:
       - stages/download.py
       - src/shotlab/__init__.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/data.py
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/sources
-      - src/shotlab/storage.py
       - src/shotlab/training/__init__.py
       - src/shotlab/training/device.py
       - src/shotlab/training/params.py
@@ -2070,16 +1816,12 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -2088,7 +1830,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/classification.py
@@ -2102,12 +1843,12 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
       - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
@@ -2126,14 +1867,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -2142,7 +1879,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/classification.py
@@ -2158,12 +1894,12 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
       - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
@@ -2182,16 +1918,12 @@ stages:
     deps:
       - stages/tune.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -2200,7 +1932,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/classification.py
@@ -2214,13 +1945,13 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
       - src/shotlab/pipeline/tuning
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
       - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
@@ -2235,16 +1966,12 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/learner.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/head.py
@@ -2253,7 +1980,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/classification.py
@@ -2267,12 +1993,12 @@ stages:
       - src/shotlab/methods/bsmall/sensors/params.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/bsmall/${item.d}/data/train.safetensors
       - artifacts/${item.p}/bsmall/${item.d}/data/val.safetensors
@@ -2292,17 +2018,12 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/core/__init__.py
@@ -2324,12 +2045,12 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/checked.txt
     params: [hardware.device, bsmall.methods, bsmall.sinusoid]
@@ -2347,14 +2068,10 @@ stages:
     deps:
       - stages/evaluate.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/interior_point.py
@@ -2362,7 +2079,6 @@ stages:
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/core/__init__.py
@@ -2386,12 +2102,12 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_scoring.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/bsmall/sinusoid/seed-${item.s}/sinusoid/models
     params: [hardware.device, bsmall.methods, bsmall.sinusoid, bsmall.evaluate.sinusoid]
@@ -2407,17 +2123,12 @@ stages:
     deps:
       - stages/train.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones/__init__.py
-      - src/shotlab/backbones/conv4.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/errors.py
       - src/shotlab/evaluation/__init__.py
       - src/shotlab/evaluation/params.py
-      - src/shotlab/hashing.py
       - src/shotlab/launch.py
-      - src/shotlab/memory.py
       - src/shotlab/methods/__init__.py
       - src/shotlab/methods/bsmall/__init__.py
       - src/shotlab/methods/bsmall/core/__init__.py
@@ -2438,12 +2149,12 @@ stages:
       - src/shotlab/methods/bsmall/sinusoid_recipes.py
       - src/shotlab/methods/bsmall/sinusoids.py
       - src/shotlab/methods/bsmall/steps.py
-      - src/shotlab/native
+      - src/shotlab/models/__init__.py
+      - src/shotlab/models/conv4.py
+      - src/shotlab/models/native
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/progress.py
-      - src/shotlab/storage.py
       - src/shotlab/training
       - artifacts/${item.p}/checked.txt
     params: [bsmall.methods, bsmall.sinusoid.training, bsmall.sinusoid.dropout, bsmall.sensors, 'bsmall.graphs.${item.m}']
@@ -2461,14 +2172,12 @@ stages:
     deps:
       - stages/report.py
       - src/shotlab/__init__.py
-      - src/shotlab/backbones
       - src/shotlab/classifier/__init__.py
       - src/shotlab/classifier/adapted.py
       - src/shotlab/classifier/csv_output.py
       - src/shotlab/classifier/estimator.py
       - src/shotlab/classifier/exports
       - src/shotlab/classifier/fitting
-      - src/shotlab/classifier/inputs
       - src/shotlab/classifier/layered
       - src/shotlab/classifier/linear
       - src/shotlab/classifier/models
@@ -2477,14 +2186,11 @@ stages:
       - src/shotlab/classifier/report
       - src/shotlab/classifier/roster.py
       - src/shotlab/classifier/training.py
-      - src/shotlab/config.py
       - src/shotlab/core
       - src/shotlab/data
       - src/shotlab/datasets
       - src/shotlab/errors.py
       - src/shotlab/evaluation
-      - src/shotlab/evidence
-      - src/shotlab/hashing.py
       - src/shotlab/heads/__init__.py
       - src/shotlab/heads/active_set.py
       - src/shotlab/heads/catalogue/__init__.py
@@ -2497,20 +2203,17 @@ stages:
       - src/shotlab/heads/prototypes.py
       - src/shotlab/heads/shapes.py
       - src/shotlab/heads/svm.py
+      - src/shotlab/inputs
       - src/shotlab/launch.py
       - src/shotlab/markup.py
       - src/shotlab/methods
-      - src/shotlab/native
+      - src/shotlab/models
       - src/shotlab/pipeline/__init__.py
       - src/shotlab/pipeline/config
       - src/shotlab/pipeline/own_data
       - src/shotlab/pipeline/run
       - src/shotlab/pipeline/tracking
-      - src/shotlab/pretraining
-      - src/shotlab/progress.py
       - src/shotlab/report
-      - src/shotlab/sources
-      - src/shotlab/storage.py
       - src/shotlab/training
       - results/${item.p}
     params:

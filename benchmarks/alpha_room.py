@@ -11,14 +11,14 @@ from shotlab.core.layout import Layout
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.learner import Support
-from shotlab.evidence.statistics import estimate
-from shotlab.evidence.table import interval
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.methods.metadapt.block.warm_start import residual_path
 from shotlab.methods.metadapt.learners.fitting import oracle_weights
 from shotlab.methods.metadapt.learners.params import EvaluateParams
 from shotlab.methods.metadapt.search.network import SearchedNetwork
 from shotlab.plugins.alpha_fit import AlphaFit
+from shotlab.report.statistics import estimate
+from shotlab.report.table import interval
 from shotlab.training.device import Hardware
 
 SIZES = (0.03, 0.1)

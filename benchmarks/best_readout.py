@@ -11,18 +11,18 @@ from tabulate import tabulate
 from torch import Tensor, nn
 
 from shotlab.core.lab import Lab
+from shotlab.core.memory import keep_freed_memory
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
-from shotlab.evidence.statistics import estimate
-from shotlab.evidence.table import interval
 from shotlab.heads.head import Head
-from shotlab.memory import keep_freed_memory
 from shotlab.methods.best.network import Ensemble, head_of, turned_maps
 from shotlab.methods.best.params import BestParams, ResemblanceParams, View
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.methods.best.views import views
 from shotlab.pipeline.run.failures import plain_errors
+from shotlab.report.statistics import estimate
+from shotlab.report.table import interval
 from shotlab.training.device import Hardware
 
 EPISODES, TRAIN_PER_CLASS, VAL_PER_CLASS = 1000, 50, 150

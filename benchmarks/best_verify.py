@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from shotlab.core.lab import Lab
+from shotlab.core.memory import keep_freed_memory
+from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.data.imageset import ImageSet
 from shotlab.datasets.table import load_dataset
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Scores
-from shotlab.evidence.results import Setting, series_of
-from shotlab.memory import keep_freed_memory
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.best.recipe import BEST, ReadoutRecipe
 from shotlab.pipeline.run.failures import plain_errors
-from shotlab.storage import read_arrays, write_arrays
+from shotlab.report.results import Setting, series_of
 
 DATASET, SEED = "fc100", 0
 MODEL, REPORT = Path("models/best-fc100.safetensors"), Path("reports/laptop/README.md")

@@ -11,7 +11,7 @@ import pandas as pd
 from classifier_sets import Pool, cifar_images, pool_of, shown
 from PIL import Image, ImageEnhance, ImageOps
 
-from shotlab.classifier.inputs.examples import Examples
+from shotlab.inputs.examples import Examples
 
 CLASSES, POOL, UNSEEN, COPIED, COPIES, BINS = 20, 70, 30, 3, 3, 15
 SMALL_DRAWS, LARGE_DRAWS = 100, 20

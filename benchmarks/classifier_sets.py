@@ -25,7 +25,6 @@ from torch import Tensor
 from shotlab.classifier.estimator import DEFAULT_MODELS
 from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.fitting.selection import Choice, choose
-from shotlab.classifier.inputs.examples import Examples
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.patches import varied_first
@@ -33,10 +32,11 @@ from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit, squares
+from shotlab.core.memory import keep_freed_memory
 from shotlab.datasets.table import load_dataset
-from shotlab.evidence.statistics import estimate
 from shotlab.heads import kernel_mix
-from shotlab.memory import keep_freed_memory
+from shotlab.inputs.examples import Examples
+from shotlab.report.statistics import estimate
 
 SOURCES = {  # On GitHub.
     "steel": "siddhartamukherjee/NEU-DET-Steel-Surface-Defect-Detection",

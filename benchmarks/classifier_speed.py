@@ -20,7 +20,7 @@ from classifier_sets import RAW
 from PIL import Image
 
 from shotlab.classifier import Classifier, image_files
-from shotlab.memory import keep_freed_memory
+from shotlab.core.memory import keep_freed_memory
 
 SHOTLAB = Path(sys.executable).with_name("shotlab")
 TILES, AERIAL = RAW / "real" / "tiles", RAW / "real" / "aerial"

@@ -4,6 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from shotlab.core.layout import shared_root
+from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
 from shotlab.methods.plan import cells, stages
 from shotlab.pipeline.config.checks import check_episodes, load_plan
@@ -12,7 +13,6 @@ from shotlab.pipeline.graph.entries import checked_file
 from shotlab.pipeline.graph.watched import notes_folder, write_note
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.pipeline.run.skipping import note_unneeded
-from shotlab.storage import write_text
 
 IN_A_COPY = (
     "This experiment needs other stages than dvc.yaml has, and runs in a copy of the project.\n"

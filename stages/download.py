@@ -2,11 +2,11 @@
 
 from shotlab.core.layout import SPLITS, shared_root
 from shotlab.core.step import Download
+from shotlab.core.storage import read_json
 from shotlab.data.imageset import ImageSet
 from shotlab.datasets.table import load_dataset
 from shotlab.pipeline.run.start import run_stage
 from shotlab.pipeline.run.work import working
-from shotlab.storage import read_json
 
 
 def main(step: Download) -> None:

@@ -7,13 +7,13 @@ from statistics import fmean
 
 from shotlab.core.also import SECTION
 from shotlab.core.code import code_digest
+from shotlab.core.hashing import content_digest, digest
 from shotlab.core.method import Method, Scoring
+from shotlab.core.storage import read_json, write_json
 from shotlab.evaluation.scores import Scores
-from shotlab.hashing import content_digest, digest
 from shotlab.pipeline.run.kept_scores import keep_scores
 from shotlab.pipeline.run.start import run_stage
 from shotlab.pipeline.run.work import working
-from shotlab.storage import read_json, write_json
 
 log = logging.getLogger("shotlab")
 

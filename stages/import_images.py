@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from shotlab.core.step import ImportImages
+from shotlab.core.storage import write_json
 from shotlab.data.imageset import ImageSet, fingerprint
 from shotlab.pipeline.own_data.images import OwnImages, examples_at
 from shotlab.pipeline.run.start import run_stage
-from shotlab.storage import write_json
 
 
 def main(step: ImportImages) -> None:

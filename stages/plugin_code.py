@@ -1,9 +1,9 @@
 """Note a digest of one plug-in's code, so that editing another's reruns nothing of this one."""
 
+from shotlab.core.storage import write_text
 from shotlab.methods.plugins.building import code_of
 from shotlab.methods.plugins.steps import PluginCode
 from shotlab.pipeline.run.start import run_stage
-from shotlab.storage import write_text
 
 
 def main(step: PluginCode) -> None:

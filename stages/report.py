@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from shotlab.errors import ShotlabError
-from shotlab.evidence import tables
 from shotlab.pipeline.config.checks import load_plan
 from shotlab.pipeline.run import provenance
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.pipeline.run.work import run_tags
 from shotlab.pipeline.tracking.run import Run
+from shotlab.report import tables
 from shotlab.report.build import Report
 
 

@@ -5,9 +5,9 @@ import io
 from contextlib import nullcontext
 
 from shotlab.core.recipe import Recipe, Training
+from shotlab.core.storage import write_text
 from shotlab.pipeline.run.start import in_processes, run_stage
 from shotlab.pipeline.run.work import Work, working
-from shotlab.storage import write_text
 from shotlab.training.loop import Point
 
 

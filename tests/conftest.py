@@ -10,7 +10,7 @@ from server import serving
 
 from shotlab.classifier import Classifier
 from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation

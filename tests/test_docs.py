@@ -8,9 +8,9 @@ import pytest
 from projects import ROOT
 
 from shotlab.evaluation.scores import Scores
-from shotlab.evidence.statistics import estimate
-from shotlab.evidence.table import interval
-from shotlab.methods.metadapt.published import ACCURACY
+from shotlab.report.metadapt.published import ACCURACY
+from shotlab.report.statistics import estimate
+from shotlab.report.table import interval
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REPORTS = [ROOT / "reports" / name / "README.md" for name in ("laptop", "best_large", "omniglot")]

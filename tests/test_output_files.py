@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from photos import shotlab
 
+from shotlab.core.storage import atomic, kind_of, read_arrays, read_json, write_arrays, write_text
 from shotlab.errors import ShotlabError
-from shotlab.storage import atomic, kind_of, read_arrays, read_json, write_arrays, write_text
 
 WRITERS = {
     "text": lambda path: write_text(path, "new"),
@@ -105,7 +105,7 @@ def test_a_replaced_file_keeps_its_group_and_if_allowed_its_owner(
 
 
 def test_no_reader_opens_a_pipe(pipe, monkeypatch):
-    monkeypatch.setattr("shotlab.storage.safe_open", lambda *_: pytest.fail("It would hang."))
+    monkeypatch.setattr("shotlab.core.storage.safe_open", lambda *_: pytest.fail("It would hang."))
     monkeypatch.setattr(type(pipe), "read_bytes", lambda _: pytest.fail("It would hang."))
     assert kind_of(pipe) is None
     for read in (read_arrays, read_json):
@@ -115,6 +115,6 @@ def test_no_reader_opens_a_pipe(pipe, monkeypatch):
 
 @pytest.mark.parametrize("command", ["fit", "export"])
 def test_a_command_refuses_a_pipe_before_it_works(tmp_path, pipe, monkeypatch, command):
-    monkeypatch.setattr("shotlab.storage.safe_open", lambda *_: pytest.fail("It would hang."))
+    monkeypatch.setattr("shotlab.core.storage.safe_open", lambda *_: pytest.fail("It would hang."))
     result = shotlab(command, tmp_path / "absent", "--output", pipe.rename(f"{pipe}.onnx"))
     assert "Give another --output" in str(result.exception)

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from shotlab.core.storage import atomic, read_arrays, read_json, write_arrays, write_json
 from shotlab.errors import ShotlabError
-from shotlab.storage import atomic, read_arrays, read_json, write_arrays, write_json
 
 
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from photos import shotlab
 from projects import ROOT, edit_params, run_stages, without_figures
 
-from shotlab.storage import read_arrays
+from shotlab.core.storage import read_arrays
 
 PAGE = (ROOT / "docs/tutorial-method.md").read_text(encoding="utf-8")
 SHRUNKEN = {

@@ -14,10 +14,10 @@ from torch import Tensor
 from benchmarks.heads.peers import PAIRS, labels_of
 from benchmarks.heads.tasks import WAY, Batch, batches, features
 from shotlab import heads
-from shotlab.evidence.statistics import estimate
+from shotlab.core.memory import keep_freed_memory
 from shotlab.heads.catalogue import HEADS
-from shotlab.memory import keep_freed_memory
 from shotlab.pipeline.run.failures import plain_errors
+from shotlab.report.statistics import estimate
 
 SHOTS = (1, 5)
 Labeller = Callable[[Batch], Tensor]

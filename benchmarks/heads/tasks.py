@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 import shotlab
+from shotlab.api.layout import from_stored
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
-from shotlab.notebook.layout import from_stored
 
 MODEL, RESOLUTION = "timm/resnet18.a1_in1k", 96
 WAY, QUERIES, CLASSES, EACH = 5, 15, 20, 600

@@ -8,7 +8,7 @@ import torch
 from tabulate import tabulate
 
 from benchmarks.speed.setting import HARDWARE, Row
-from shotlab.memory import keep_freed_memory
+from shotlab.core.memory import keep_freed_memory
 from shotlab.pipeline.run.provenance import processor
 
 NAMES = ["svm", "pretraining", "member", "search", "evaluation", "maml", "commands", "growth"]

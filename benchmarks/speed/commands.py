@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dvc.repo import Repo
 
 from benchmarks.speed.setting import ROOT, seconds
-from shotlab.storage import write_text
+from shotlab.core.storage import write_text
 
 ROUNDS = 3
 ONE_STAGE = "stages: {nothing: {cmd: 'true', deps: [.dvcignore]}}\n"

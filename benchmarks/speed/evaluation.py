@@ -18,13 +18,13 @@ from benchmarks.speed.setting import (
     in_turns,
     seconds,
 )
+from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 SHAPE, EPISODES, SAMPLE, RUN = EVALUATE.shape(5), 2000, 20, 100
 

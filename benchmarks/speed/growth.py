@@ -17,13 +17,13 @@ from benchmarks.speed.setting import (
     seconds,
     validation,
 )
+from shotlab.core.memory import keep_freed_memory
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.memory import keep_freed_memory
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.pretraining.job import PretrainJob
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.training.pretrain import PretrainJob
 
 
 def pretraining(data: ImageSet, _: int) -> float:

@@ -20,7 +20,7 @@ from benchmarks.speed.setting import (
     validation,
 )
 from shotlab.data.imageset import ImageSet
-from shotlab.pretraining.job import PretrainJob
+from shotlab.training.pretrain import PretrainJob
 
 STEPS = 6  # More than a worker reads ahead, so that its work is on the clock.
 

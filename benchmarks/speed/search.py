@@ -23,7 +23,7 @@ from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.methods.metadapt.search.features import StemFeatures
 from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 
 class Textbook:

@@ -13,8 +13,8 @@ from shotlab.data.imageset import ImageSet
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.learners.params import EvaluateParams
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.pretraining.params import PretrainParams
 from shotlab.training.device import Hardware
+from shotlab.training.pretrain_params import PretrainParams
 from shotlab.training.validation import Validation
 
 ROOT = Path(__file__).parents[2]

@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
         return import_module("shotlab.heads")
     if name not in _MODULES:
         raise AttributeError(f"module 'shotlab' has no attribute {name!r}")
-    return getattr(import_module(f"shotlab.notebook.{_MODULES[name]}"), name)
+    return getattr(import_module(f"shotlab.api.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 from shotlab import __version__
+from shotlab.core.memory import keep_freed_memory
 from shotlab.errors import ShotlabError, plain_message
-from shotlab.memory import keep_freed_memory
 
 app = typer.Typer(
     help="A few-shot learning lab.",
@@ -307,10 +307,10 @@ def use(
 ) -> None:
     """Write a profile into params.yaml, and its stages into dvc.yaml."""
     from shotlab.core.lab import PARAMS
+    from shotlab.core.storage import write_text
     from shotlab.pipeline.config.checks import load_plan
     from shotlab.pipeline.config.profiles import find_profile, has_edits, profile_text
     from shotlab.pipeline.graph.dvc_file import DVC_FILE, renew
-    from shotlab.storage import write_text
 
     text = profile_text(find_profile(profile), seeds)
     if not yes and has_edits():

@@ -9,9 +9,9 @@ from photos import SIDE, photo, rows, shotlab
 from PIL import Image
 
 from shotlab.classifier import Classifier
-from shotlab.classifier.inputs.bits import found_bits
-from shotlab.classifier.inputs.images import UnreadableError, read
 from shotlab.errors import ShotlabError
+from shotlab.inputs.bits import found_bits
+from shotlab.inputs.images import UnreadableError, read
 
 
 def deep(image, bits):

@@ -15,10 +15,10 @@ from PIL import Image
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from shotlab.backbones.pretrained.hub import TransformersEncoder
 from shotlab.classifier import Classifier, image_files
 from shotlab.classifier.fitting import measurement
 from shotlab.errors import ShotlabError
+from shotlab.models.pretrained.hub import TransformersEncoder
 
 STORED = Path(__file__).parents[1] / "stored"
 

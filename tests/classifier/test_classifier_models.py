@@ -21,7 +21,7 @@ from shotlab.methods.bsmall.core.params import Architecture
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 from shotlab.training.device import Hardware
 
 QUERIES = [photo(label, number) for number in (8, 9) for label in range(3)]

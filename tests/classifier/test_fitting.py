@@ -20,7 +20,7 @@ from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.heads import HEADS, fit_head
 from shotlab.classifier.fitting.measurement import Measurement, measure, wilson
 from shotlab.classifier.fitting.selection import calibrate, choose
-from shotlab.classifier.inputs.images import read
+from shotlab.inputs.images import read
 
 
 def drawn(rng, counts, noise=0.5):

@@ -6,9 +6,9 @@ import pytest
 from photos import class_folders, photo
 
 from shotlab.classifier import image_files
-from shotlab.classifier.inputs.examples import Examples
+from shotlab.datasets.folders import files_under, read_class_folders
 from shotlab.errors import ShotlabError
-from shotlab.sources.folders import files_under, read_class_folders
+from shotlab.inputs.examples import Examples
 
 
 def labelled(found):

@@ -8,10 +8,10 @@ from helpers import PRETRAIN
 from photos import SIDE, timm_model
 from torch.nn import functional as F
 
-from shotlab.backbones.layers import Layers
 from shotlab.classifier.layered.reader import Shrink
 from shotlab.classifier.models.loading import load_model
-from shotlab.pretraining.network import Network
+from shotlab.models.layers import Layers
+from shotlab.models.network import Network
 
 
 def deep_model(folder, kind, **settings):

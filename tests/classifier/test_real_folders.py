@@ -10,10 +10,10 @@ import torch
 from photos import SIDE, class_folders, photo
 
 from shotlab.classifier import image_files
-from shotlab.classifier.inputs import examples
-from shotlab.classifier.inputs.examples import Examples
-from shotlab.classifier.inputs.images import read
 from shotlab.errors import ShotlabError
+from shotlab.inputs import examples
+from shotlab.inputs.examples import Examples
+from shotlab.inputs.images import read
 
 TABLE = """path,label,group
 007/0.png,007,a

@@ -9,8 +9,8 @@ import torch
 from photos import SIDE, photo
 from PIL import Image, ImageCms
 
-from shotlab.classifier.inputs.batches import BATCH, batches
-from shotlab.classifier.inputs.images import UnreadableError, opened, read
+from shotlab.inputs.batches import BATCH, batches
+from shotlab.inputs.images import UnreadableError, opened, read
 
 CLEAN = photo(0, 0, (96, 64))
 GREY = CLEAN.convert("L")

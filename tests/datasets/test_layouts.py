@@ -13,10 +13,10 @@ from PIL import Image
 from server import WEB_PAGE
 
 from shotlab.datasets import cifar100, glyphs, mini_imagenet
+from shotlab.datasets.download import Remote
+from shotlab.datasets.folders import read_image
 from shotlab.datasets.table import class_splits, load_dataset
 from shotlab.errors import ShotlabError
-from shotlab.sources.download import Remote
-from shotlab.sources.folders import read_image
 
 SHEETS = Path(__file__).parents[3] / "shared" / "data" / "cifar100"
 

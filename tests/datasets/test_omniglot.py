@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from shotlab.datasets import omniglot
+from shotlab.datasets.download import Remote
 from shotlab.errors import ShotlabError
-from shotlab.sources.download import Remote
 
 ARCHIVES = {"images_background": "Greek/character03", "images_evaluation": "ULOG/character01"}
 NAMES = [f"{name}/rot{angle:03}" for name in ARCHIVES.values() for angle in (0, 90, 180, 270)]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from projects import MAIN_PATH, ROOT, command, dvc_stages, logged, new_project
 
-from shotlab.storage import read_json
+from shotlab.core.storage import read_json
 
 SOURCES = re.findall(
     r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S

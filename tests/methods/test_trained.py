@@ -22,8 +22,8 @@ from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.catalogue import scoring
 from shotlab.methods.stored import network_class
 from shotlab.pipeline.graph.dvc_file import renew
-from shotlab.pretraining.job import Batch
 from shotlab.training.device import Hardware
+from shotlab.training.pretrain import Batch
 from shotlab.training.validation import Validation
 
 RECIPES = {recipe.stage: recipe for recipe in scoring.RECIPES}

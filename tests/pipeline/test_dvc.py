@@ -22,8 +22,8 @@ from projects import (
     without_figures,
 )
 
+from shotlab.models.network import Network
 from shotlab.pipeline.commands import history
-from shotlab.pretraining.network import Network
 
 pytestmark = pytest.mark.slow
 SEED = "artifacts/demo/glyphs/seed-0"

@@ -22,12 +22,12 @@ from projects import (
 
 from shotlab.bsmall.export import SparseModel
 from shotlab.core.method import Method
+from shotlab.core.storage import read_json, write_json
 from shotlab.evaluation.scores import Scores
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.search.job import SearchJob
 from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.pretraining.job import PretrainJob
-from shotlab.storage import read_json, write_json
+from shotlab.training.pretrain import PretrainJob
 
 pytestmark = pytest.mark.slow
 SHORT = {"search": {"steps": 1}, "controllers": {"steps": 1}, "test_episodes": 2}

@@ -8,14 +8,14 @@ import pytest
 from scored import LAPTOP, findings, store
 
 from shotlab.core.layout import Layout
+from shotlab.core.storage import write_json
 from shotlab.errors import ShotlabError
-from shotlab.evidence.claim import findings_of
 from shotlab.methods.metadapt.paper import PAPER as METADAPT
 from shotlab.methods.own_claims import PAPER as OWN
 from shotlab.methods.plan import Plan
 from shotlab.report.build import Report
+from shotlab.report.claim import findings_of
 from shotlab.report.exports import claims_csv
-from shotlab.storage import write_json
 
 
 def seeded_lab(seeds, **sections):

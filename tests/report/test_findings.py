@@ -8,12 +8,12 @@ import pytest
 from scored import findings, results, store
 
 from shotlab.errors import ShotlabError
-from shotlab.evidence.claim import Claim, Finding, findings_of
-from shotlab.evidence.results import Setting
-from shotlab.evidence.statistics import estimate
 from shotlab.methods.metadapt.paper import PAPER as METADAPT
+from shotlab.report.claim import Claim, Finding, findings_of
 from shotlab.report.exports import claims_csv
 from shotlab.report.findings import in_words
+from shotlab.report.results import Setting
+from shotlab.report.statistics import estimate
 
 
 def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):

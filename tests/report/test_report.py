@@ -8,16 +8,16 @@ from scored import DIFFICULTY, LAPTOP, results, store
 
 from shotlab.core.lab import Lab
 from shotlab.core.layout import Layout
+from shotlab.core.storage import write_json
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.evidence.table import Bold, Code, Table
-from shotlab.evidence.tables import episodes
 from shotlab.methods.bsmall.paper import PAPER as BSMALL
-from shotlab.methods.bsmall.report import tables as sparse_tables
 from shotlab.methods.plan import Plan
+from shotlab.report.bsmall import tables as sparse_tables
 from shotlab.report.build import Report
 from shotlab.report.leaderboard import boards
 from shotlab.report.ranking import choice
-from shotlab.storage import write_json
+from shotlab.report.table import Bold, Code, Table
+from shotlab.report.tables import episodes
 
 
 def test_a_sensor_model_that_lost_a_layer_is_marked(empty):

@@ -11,7 +11,7 @@ from shotlab.methods.best.member.params import MemberParams
 from shotlab.methods.bsmall.core.params import DropoutParams, MetaParams
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.pretraining.params import PretrainParams
+from shotlab.training.pretrain_params import PretrainParams
 
 EPISODE = {"way": 3, "shot": 2, "queries": 2}
 PRETRAIN = PretrainParams.model_validate(

@@ -12,8 +12,8 @@ from shotlab.methods.metadapt.search.features import StemFeatures
 from shotlab.methods.metadapt.search.job import SearchJob
 from shotlab.methods.plugins.controllers import PluginControlled
 from shotlab.methods.plugins.params import PluginControl
-from shotlab.pretraining.job import PretrainJob
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.training.pretrain import PretrainJob
 from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation
 

@@ -5,9 +5,9 @@ from projects import ROOT
 
 from shotlab.core.layout import Layout
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.evidence.claim import findings_of
 from shotlab.methods.plan import Plan
 from shotlab.pipeline.config.checks import load_plan
+from shotlab.report.claim import findings_of
 
 LAPTOP = load_plan(ROOT / "profiles" / "laptop.yaml").lab
 # Episodes differ far more than methods do, so only a paired interval can tell methods apart.

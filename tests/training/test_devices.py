@@ -16,9 +16,9 @@ from shotlab.data.params import EpisodeShape
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.heads import interior_point, svm_logits
 from shotlab.methods.baselines.network import FixedLearner
-from shotlab.pretraining.job import PretrainJob
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
+from shotlab.training.pretrain import PretrainJob
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
 SHAPE = EpisodeShape(way=3, shot=2, queries=3)

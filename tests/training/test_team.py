@@ -22,8 +22,8 @@ from projects import (
 )
 from server import free_port
 
-from shotlab.pretraining.network import Network
-from shotlab.storage import read_json
+from shotlab.core.storage import read_json
+from shotlab.models.network import Network
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.team import Team

@@ -3,15 +3,15 @@ import torch
 from helpers import CONTROL, PRETRAIN, SEARCH, assert_identical, blobs, snapshot
 from jobs import job_on
 
-from shotlab import progress
+from shotlab.core import progress
 from shotlab.errors import DivergedError, ShotlabError
 from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.pretraining.job import PretrainJob
 from shotlab.training import loop
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.params import HardwareParams, SGDParams
+from shotlab.training.pretrain import PretrainJob
 from shotlab.training.schedules import rate
 
 KINDS = ["episodes", "classification", "search", "gumbel", "controllers"]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from shotlab.storage import atomic
+from shotlab.core.storage import atomic
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")

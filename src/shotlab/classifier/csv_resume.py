@@ -12,7 +12,7 @@ from shutil import copyfile
 from typing import TextIO
 
 from shotlab.classifier.csv_output import as_cell, csv_file, write_row
-from shotlab.storage import atomic
+from shotlab.core.storage import atomic
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,9 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.adapted import AdaptedNetwork
 from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.fitting.measurement import Accuracy
-from shotlab.classifier.inputs.bits import check_bits, found_bits
-from shotlab.classifier.inputs.examples import Examples
-from shotlab.classifier.inputs.given import given_examples, given_images
-from shotlab.classifier.inputs.images import UnreadableError
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.network import LayeredNetwork
@@ -36,8 +31,13 @@ from shotlab.classifier.predictions import (
     check_thresholds,
 )
 from shotlab.classifier.training import Fit
+from shotlab.core.storage import kind_of, read_arrays
 from shotlab.errors import ShotlabError
-from shotlab.storage import kind_of, read_arrays
+from shotlab.inputs.bits import check_bits, found_bits
+from shotlab.inputs.examples import Examples
+from shotlab.inputs.given import given_examples, given_images
+from shotlab.inputs.images import UnreadableError
+from shotlab.models.pretrained.encoder import Encoder
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.encoder import Encoder, unpacked
 from shotlab.classifier.models.loading import load_model
+from shotlab.core.storage import write_arrays
 from shotlab.errors import ShotlabError
-from shotlab.storage import write_arrays
+from shotlab.models.pretrained.encoder import Encoder, unpacked
 
 
 class Labeller(nn.Module):

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from shotlab.classifier.inputs.batches import batches
-from shotlab.classifier.inputs.bits import warn_if_dark
-from shotlab.classifier.inputs.images import Source, UnreadableError
 from shotlab.classifier.network import Labeller
 from shotlab.errors import ShotlabError
+from shotlab.inputs.batches import batches
+from shotlab.inputs.bits import warn_if_dark
+from shotlab.inputs.images import Source, UnreadableError
 
 UNKNOWN = "unknown"
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from shotlab.classifier.fitting.duplicates import same_picture, thumbnails
-from shotlab.classifier.inputs.examples import LIMITS, Examples
-from shotlab.classifier.inputs.images import Source, UnreadableError, read
 from shotlab.errors import ShotlabError
+from shotlab.inputs.examples import LIMITS, Examples
+from shotlab.inputs.images import Source, UnreadableError, read
 
 
 @dataclass(frozen=True)

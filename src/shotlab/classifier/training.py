@@ -9,12 +9,12 @@ from torch import Tensor
 from shotlab.classifier.fitting.duplicates import joined, near_duplicates
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Measurement
-from shotlab.classifier.inputs.batches import batches
-from shotlab.classifier.inputs.bits import warn_if_dark
-from shotlab.classifier.inputs.examples import NAMED, Examples, refuse
 from shotlab.classifier.network import Labeller
 from shotlab.classifier.roster import Roster
-from shotlab.progress import Progress
+from shotlab.core.progress import Progress
+from shotlab.inputs.batches import batches
+from shotlab.inputs.bits import warn_if_dark
+from shotlab.inputs.examples import NAMED, Examples, refuse
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
+from shotlab.core.hashing import digest, file_digest
 from shotlab.errors import ShotlabError
-from shotlab.hashing import digest, file_digest
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the repository's files in `project`. An editable install has the repository.

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, model_validator
 
-from shotlab.config import Changes, Distinct, Name, Params
+from shotlab.core.config import Changes, Distinct, Name, Params
 from shotlab.core.layout import work_root
 from shotlab.core.params_file import explained, read_yaml
 from shotlab.data.params import ValidationParams

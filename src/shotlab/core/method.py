@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from torch import nn
 
-from shotlab.config import Changes
 from shotlab.core import also
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
 from shotlab.core.layout import SPLITS
 from shotlab.core.recipe import Recipe

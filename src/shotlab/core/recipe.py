@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from shotlab.config import Changes, Params, flattened
+from shotlab.core.config import Changes, Params, flattened
 from shotlab.core.draws import Draw
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.core.space import StudyParams
 from shotlab.core.step import Download, Step
+from shotlab.core.storage import read_json
 from shotlab.data.imageset import ImageSet
-from shotlab.storage import read_json
 from shotlab.training.checkpoints import State
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Job, Point, Session, train

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, PositiveInt, model_validator
 
-from shotlab.config import Distinct, Params
+from shotlab.core.config import Distinct, Params
 
 Value = bool | int | float | str
 

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from shotlab.core.storage import map_array, read_header, write_arrays
 from shotlab.data.arrays import allocate
-from shotlab.storage import map_array, read_header, write_arrays
 
 ImagesByClass = Mapping[str, Sequence[np.ndarray]]
 

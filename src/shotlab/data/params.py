@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from shotlab.config import Distinct, Fraction, Params
+from shotlab.core.config import Distinct, Fraction, Params
 
 Way = Annotated[int, Field(ge=2)]
 Shots = Annotated[Distinct[PositiveInt], Field(min_length=1)]

@@ -13,9 +13,9 @@ import numpy as np
 
 from shotlab.data.imageset import fingerprint
 from shotlab.datasets.dataset import Dataset, published_splits
-from shotlab.sources.download import Remote, damaged, download
-from shotlab.sources.folders import files_under, read_class_folders
-from shotlab.sources.pickles import read_pickle, text, unpickle
+from shotlab.datasets.download import Remote, damaged, download
+from shotlab.datasets.folders import files_under, read_class_folders
+from shotlab.datasets.pickles import read_pickle, text, unpickle
 
 log = logging.getLogger(__name__)
 

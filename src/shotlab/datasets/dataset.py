@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from shotlab.data.imageset import ImageSet, fingerprint
+from shotlab.datasets.folders import resized
 from shotlab.errors import ShotlabError
-from shotlab.sources.folders import resized
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from shotlab.core.hashing import derive_seed
 from shotlab.datasets.dataset import Dataset
-from shotlab.hashing import derive_seed
 
 FONTS = [
     f"{family}{style}.ttf"

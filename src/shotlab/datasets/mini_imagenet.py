@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from shotlab.datasets.dataset import Dataset, published_splits
+from shotlab.datasets.download import Remote, download
+from shotlab.datasets.folders import files_under, read_class_folders, read_image, resized
+from shotlab.datasets.pickles import read_pickle, text
 from shotlab.errors import ShotlabError
-from shotlab.sources.download import Remote, download
-from shotlab.sources.folders import files_under, read_class_folders, read_image, resized
-from shotlab.sources.pickles import read_pickle, text
 
 FOLDER = "mini_imagenet"
 SIDE = 84

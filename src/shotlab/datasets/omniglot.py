@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 from shotlab.datasets.dataset import Dataset
+from shotlab.datasets.download import Remote, damaged, download
+from shotlab.datasets.folders import files_under, resized
 from shotlab.errors import ShotlabError
-from shotlab.sources.download import Remote, damaged, download
-from shotlab.sources.folders import files_under, resized
 
 DRAWINGS = 20
 # The number of each alphabet's last character. Gurmukhi's first 41 train, and its last four test.

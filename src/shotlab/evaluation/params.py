@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from shotlab.config import Distinct, Name, Params
+from shotlab.core.config import Distinct, Name, Params
 from shotlab.data.params import EpisodeShape, Shots, Way
 
 # An interval needs two.

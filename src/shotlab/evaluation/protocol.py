@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shotlab.core.hashing import derive_seed, digest
+from shotlab.core.progress import Progress
 from shotlab.data.augment import mirrored
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
@@ -17,9 +19,7 @@ from shotlab.data.params import EpisodeShape
 from shotlab.errors import DivergedError, ShotlabError
 from shotlab.evaluation.learner import Learner, Support
 from shotlab.evaluation.probe import depends_on_others
-from shotlab.hashing import derive_seed, digest
 from shotlab.heads.shapes import Scorer
-from shotlab.progress import Progress
 from shotlab.training.device import Hardware
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from shotlab.storage import read_json, write_json
+from shotlab.core.storage import read_json, write_json
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from shotlab.config import Changes, Name
+from shotlab.core.config import Changes, Name
 from shotlab.core.lab import Lab
 from shotlab.core.method import Method, Scoring
 from shotlab.errors import ShotlabError
@@ -19,7 +19,7 @@ from shotlab.methods.baselines.pretrain import Pretrain
 from shotlab.methods.catalogue import BACKBONES
 from shotlab.methods.listing import CatalogueScoring
 from shotlab.methods.paper import Paper, five_way
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 SECTION, BACKBONE, Entries = "heads", "backbone", dict[Name, Changes]
 PUBLISHED = {

@@ -10,15 +10,15 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from shotlab.backbones.layers import Layers
 from shotlab.core.method import Method, Scoring
 from shotlab.evaluation.learner import Learner, Support
-from shotlab.evidence.claim import Claim
 from shotlab.heads import kernel_mix
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.baselines.pretrain import Pretrain
 from shotlab.methods.paper import Paper
-from shotlab.pretraining.network import Network
+from shotlab.models.layers import Layers
+from shotlab.models.network import Network
+from shotlab.report.claim import Claim
 
 Source = Literal["own", "even", "other"]
 SOURCES: dict[str, Source] = {

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import PositiveFloat
 
-from shotlab.config import Name, Params
+from shotlab.core.config import Name, Params
 from shotlab.core.lab import Lab
-from shotlab.evidence.claim import Claim
 from shotlab.methods.paper import Paper
+from shotlab.report.claim import Claim
 
 
 class ClaimEntry(Params):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from shotlab.core.lab import Lab
 from shotlab.core.step import Step
-from shotlab.evidence.claim import Claim, Task
-from shotlab.evidence.results import Results
+from shotlab.report.claim import Claim, Task
+from shotlab.report.results import Results
 
 
 class Published(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 
 from shotlab.core.lab import ABSENT, Lab
 from shotlab.core.step import Step
-from shotlab.evidence.results import Results
 from shotlab.methods.paper import Paper
 from shotlab.methods.table import PAPERS
+from shotlab.report.results import Results
 
 # The lab that dvc.yaml is written from.
 PLACEHOLDERS: Any = {

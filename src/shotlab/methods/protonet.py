@@ -13,9 +13,9 @@ from shotlab.data.params import AugmentParams, EpisodeShape
 from shotlab.methods.baselines.conv4 import Conv4Network
 from shotlab.methods.baselines.network import Fixed, NetworkRecipe
 from shotlab.methods.paper import Paper, five_way
-from shotlab.pretraining.job import PretrainJob
-from shotlab.pretraining.params import PretrainParams
 from shotlab.training.params import SGDParams
+from shotlab.training.pretrain import PretrainJob
+from shotlab.training.pretrain_params import PretrainParams
 
 PROTONET = "protonet"
 

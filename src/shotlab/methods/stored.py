@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shotlab.core.storage import read_header
 from shotlab.methods import catalogue
 from shotlab.methods.baselines.conv4 import Conv4Network
 from shotlab.methods.best.member.network import Member
@@ -10,8 +11,7 @@ from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.search.network import SearchedNetwork
 from shotlab.methods.plugins.controllers import PluginControlled
 from shotlab.methods.plugins.networks import PluginNetwork
-from shotlab.pretraining.network import Network
-from shotlab.storage import read_header
+from shotlab.models.network import Network
 
 
 def network_class(path: Path) -> type[Network]:

@@ -15,15 +15,14 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from shotlab.core.code import PACKAGE
-from shotlab.evidence import tables
-from shotlab.evidence.claim import findings_of
-from shotlab.evidence.results import Results
-from shotlab.evidence.table import Table, interval
+from shotlab.core.storage import save_figure, write_text
 from shotlab.markup import as_text
 from shotlab.methods.paper import Paper
 from shotlab.methods.plan import Plan
-from shotlab.report import exports, findings, leaderboard, ranking
-from shotlab.storage import save_figure, write_text
+from shotlab.report import exports, findings, leaderboard, ranking, tables
+from shotlab.report.claim import findings_of
+from shotlab.report.results import Results
+from shotlab.report.table import Table, interval
 
 
 class Part:

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from shotlab.evidence.claim import Finding
-from shotlab.evidence.results import Results, Setting
-from shotlab.evidence.statistics import Estimate
+from shotlab.report.claim import Finding
+from shotlab.report.results import Results, Setting
+from shotlab.report.statistics import Estimate
 
 Row = dict[str, object]
 # For a lab with no claims.

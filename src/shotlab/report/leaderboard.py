@@ -5,11 +5,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from shotlab.core.recipe import Recipe
-from shotlab.evidence.results import Results
-from shotlab.evidence.table import Code, Row, Table, interval
-from shotlab.evidence.tables import episode_count
 from shotlab.methods.paper import Published
 from shotlab.methods.plan import Plan, walk
+from shotlab.report.results import Results
+from shotlab.report.table import Code, Row, Table, interval
+from shotlab.report.tables import episode_count
 
 
 class Board(NamedTuple):

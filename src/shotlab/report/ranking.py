@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shotlab.evidence.results import Results
-from shotlab.evidence.statistics import Estimate, estimate
-from shotlab.evidence.table import Code, Row, Table, interval
-from shotlab.evidence.tables import scores_row
+from shotlab.report.results import Results
+from shotlab.report.statistics import Estimate, estimate
+from shotlab.report.table import Code, Row, Table, interval
+from shotlab.report.tables import scores_row
 
 
 class Choice(NamedTuple):

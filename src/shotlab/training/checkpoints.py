@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from shotlab.storage import atomic
+from shotlab.core.storage import atomic
 from shotlab.training.team import Team
 
 log = logging.getLogger(__name__)

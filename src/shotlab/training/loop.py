@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from shotlab.core.hashing import derive_seed
+from shotlab.core.progress import Progress
 from shotlab.errors import DivergedError
-from shotlab.hashing import derive_seed
-from shotlab.progress import Progress
 from shotlab.training.checkpoints import Checkpoint, State
 from shotlab.training.seeding import seeded
 from shotlab.training.team import Team

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from shotlab.config import Fraction, Params
+from shotlab.core.config import Fraction, Params
 
 
 class HardwareParams(Params):

@@ -12,7 +12,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from shotlab.hashing import derive_seed
+from shotlab.core.hashing import derive_seed
 from shotlab.training.seeding import seeded
 
 LOOPBACK = "127.0.0.1"

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape, ValidationParams
-from shotlab.hashing import derive_seed
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Point
 

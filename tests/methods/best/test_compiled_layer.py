@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import ConvNorm
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.compiled.layer import compiled_layer
+from shotlab.models.resnet12 import ConvNorm
 
 
 def assert_agree(found, expected, share=1e-4):

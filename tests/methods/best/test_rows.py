@@ -11,8 +11,6 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.best_verify import MODEL, faults, pack, reported
-from shotlab.backbones.params import ResNetParams
-from shotlab.backbones.resnet12 import Stem, last_block
 from shotlab.core.lab import Lab
 from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.backbone import Backbone
@@ -22,11 +20,13 @@ from shotlab.methods.best.network import ensemble_of
 from shotlab.methods.best.params import GRID, BestParams, StageReadout
 from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.recipe import ReadoutRecipe
-from shotlab.methods.best.report.compute import RESNET12, operations
 from shotlab.methods.best.single.job import Imitation, SingleJob
 from shotlab.methods.best.single.joining import side_by_side
 from shotlab.methods.best.transductive import on_principal_axes
+from shotlab.models.params import ResNetParams
+from shotlab.models.resnet12 import Stem, last_block
 from shotlab.pipeline.config.checks import load_plan
+from shotlab.report.best.compute import RESNET12, operations
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.validation import Validation

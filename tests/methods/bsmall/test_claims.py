@@ -5,10 +5,10 @@ import pytest
 from scored import DIFFICULTY, findings, results
 
 from shotlab.core.layout import Layout
+from shotlab.core.storage import read_json, write_json
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.evidence.results import Setting
 from shotlab.methods.bsmall.paper import PAPER
-from shotlab.storage import read_json, write_json
+from shotlab.report.results import Setting
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,7 @@ from shotlab.methods.bsmall.core.variational import (
     replace_layers,
 )
 from shotlab.methods.bsmall.learners import AdaptedLearner, CompiledAdaptedLearner
-from shotlab.native.library import library
+from shotlab.models.native.library import library
 from shotlab.training.device import Hardware
 
 WIDTH, WAY = 16, 3

@@ -9,12 +9,12 @@ import torch
 from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
 
 from shotlab.bsmall.export import SparseModel
+from shotlab.core.storage import read_json
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.methods.bsmall.core.posterior import load_posterior
 from shotlab.pipeline.config.checks import check_episodes, load_plan
 from shotlab.pipeline.graph.dvc_file import renew
-from shotlab.storage import read_json
 from shotlab.training.device import Hardware
 
 RATE = {"lr": {"low": 0.001, "high": 0.05, "log": True}}

@@ -9,7 +9,6 @@ from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from shotlab.backbones.conv4 import Conv4
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.params import DropoutParams
 from shotlab.methods.bsmall.core.variational import (
@@ -19,6 +18,7 @@ from shotlab.methods.bsmall.core.variational import (
     make_variational,
     total_kl,
 )
+from shotlab.models.conv4 import Conv4
 from shotlab.training.seeding import seeded
 
 

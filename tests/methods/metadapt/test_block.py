@@ -3,12 +3,12 @@ import torch
 from helpers import PRETRAIN, SEARCH
 from torch.nn import functional as F
 
-from shotlab.backbones.dropblock import DropBlock
-from shotlab.backbones.resnet12 import activate_and_pool
 from shotlab.methods.metadapt.block.params import EDGES
 from shotlab.methods.metadapt.block.warm_start import copy_path, residual_path, warm_start
 from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.pretraining.network import Network
+from shotlab.models.dropblock import DropBlock
+from shotlab.models.network import Network
+from shotlab.models.resnet12 import activate_and_pool
 
 
 def block_of(**changes):

@@ -5,12 +5,12 @@ import pytest
 import torch
 from helpers import CONTROL, SEARCH, assert_identical, blobs, changed_keys, snapshot
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.learner import Support
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.baselines.network import FixedLearner
 from shotlab.methods.baselines.pixels import Pixels

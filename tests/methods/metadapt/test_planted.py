@@ -9,7 +9,7 @@ from shotlab.data.params import EpisodeShape
 from shotlab.methods.metadapt.controllers.inspection import adaptation_summary, own_alpha_gain
 from shotlab.methods.metadapt.planted.families import family_of
 from shotlab.methods.metadapt.planted.recipe import PositiveControl
-from shotlab.methods.metadapt.report.controls import judged
+from shotlab.report.metadapt.controls import judged
 from shotlab.training.loop import Session, train
 
 FEW = ["zero", "skip", "mean3", "conv1"]

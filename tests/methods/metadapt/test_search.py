@@ -9,7 +9,7 @@ from shotlab.methods.metadapt.search.bilevel import first_order, second_order
 from shotlab.methods.metadapt.search.features import StemFeatures, Tasks
 from shotlab.methods.metadapt.search.job import SearchJob, Top
 from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 from shotlab.training.loop import Session, train
 from shotlab.training.schedules import descend, sgd
 from shotlab.training.team import MicroBatches, Team

@@ -9,8 +9,8 @@ from projects import EXAMPLES, ONLY_BASELINES, ROOT, new_project, plan_of, run_s
 
 import shotlab
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.plugins.report import beside_ours
 from shotlab.pipeline.graph.dvc_file import renew
+from shotlab.report.plugins import beside_ours
 
 PLUGINS = {kind: EXAMPLES[kind] for kind in ("backbones", "heads")} | {
     "heads_on": {"conv": ["ridge", "cosine"]},

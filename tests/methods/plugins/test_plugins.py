@@ -20,6 +20,7 @@ from projects import (
     without_figures,
 )
 
+from shotlab.core.storage import read_json
 from shotlab.errors import ShotlabError
 from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.search.network import SearchedNetwork
@@ -28,10 +29,9 @@ from shotlab.methods.plugins.controllers import PluginControlled
 from shotlab.methods.plugins.network_recipe import PluginJob
 from shotlab.methods.plugins.networks import PluginNetwork
 from shotlab.methods.plugins.params import PluginControl, PluginTraining
+from shotlab.models.network import Network
 from shotlab.pipeline.config.checks import load_plan
-from shotlab.pretraining.job import PretrainJob
-from shotlab.pretraining.network import Network
-from shotlab.storage import read_json
+from shotlab.training.pretrain import PretrainJob
 
 SET = "shotlab.plugins.set_controller.SetController"
 NAMES = [name for kind in EXAMPLES.values() for name in kind]

@@ -5,9 +5,9 @@ from projects import ONLY_BASELINES, ROOT, drop_sections, edit_params, new_proje
 
 from shotlab.errors import ShotlabError
 from shotlab.methods.baselines.pretrain import pretrain_on
-from shotlab.methods.bsmall import published
 from shotlab.methods.table import PAPERS
 from shotlab.pipeline.config.checks import check_episodes, load_plan
+from shotlab.report.bsmall import published
 
 DEMO = (ROOT / "profiles" / "demo.yaml").read_text(encoding="utf-8")
 

@@ -19,11 +19,11 @@ from shotlab.pipeline.run import scratch
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.pipeline.tracking import writer
 from shotlab.pipeline.tracking.run import Run
-from shotlab.pretraining.job import PretrainJob
 from shotlab.training import loop
 from shotlab.training.checkpoints import Checkpoint
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
+from shotlab.training.pretrain import PretrainJob
 
 pytestmark = pytest.mark.slow
 

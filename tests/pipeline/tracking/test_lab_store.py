@@ -16,8 +16,8 @@ import pytest
 from photos import shotlab
 from server import free_port
 
+from shotlab.core.hashing import digest
 from shotlab.errors import ShotlabError
-from shotlab.hashing import digest
 from shotlab.pipeline.tracking.run import Run
 from shotlab.pipeline.tracking.store import open_experiment
 from shotlab.pipeline.tracking.writer import RunWriter

@@ -13,7 +13,7 @@ from services import TrackingServer
 from shotlab.pipeline.tracking.run import Run
 from shotlab.pipeline.tracking.store import open_experiment
 from shotlab.pipeline.tracking.writer import RunWriter
-from shotlab.pretraining.job import PretrainJob
+from shotlab.training.pretrain import PretrainJob
 
 STAGE = """
 import os, signal

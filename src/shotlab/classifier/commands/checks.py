@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shotlab.classifier.estimator import Classifier
+from shotlab.core.storage import kind_of
 from shotlab.errors import ShotlabError
-from shotlab.storage import kind_of
 
 
 def is_classifier(path: Path) -> bool:

@@ -7,10 +7,10 @@ import numpy as np
 from shotlab.classifier.commands.checks import check_writable
 from shotlab.classifier.estimator import Classifier
 from shotlab.classifier.evaluation import Evaluation
-from shotlab.classifier.inputs.files import REPORT_SUFFIX
-from shotlab.classifier.inputs.given import given_examples
 from shotlab.classifier.report.evaluation_page import summary, write_evaluation
 from shotlab.classifier.report.folder import EVALUATION, check_folder
+from shotlab.inputs.files import REPORT_SUFFIX
+from shotlab.inputs.given import given_examples
 
 
 def evaluate(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shotlab.classifier.commands.checks import check_output, check_writable
 from shotlab.classifier.estimator import Classifier
-from shotlab.storage import kind_of
+from shotlab.core.storage import kind_of
 
 
 def export(

@@ -5,11 +5,11 @@ from shutil import copyfile
 
 from shotlab.classifier.commands.checks import check_as_fitted, check_output, is_classifier
 from shotlab.classifier.estimator import Classifier
-from shotlab.classifier.inputs.files import REPORT_SUFFIX
 from shotlab.classifier.report.advice import near_chance
 from shotlab.classifier.report.folder import FIT, check_folder
+from shotlab.core.storage import atomic
 from shotlab.errors import ShotlabError
-from shotlab.storage import atomic
+from shotlab.inputs.files import REPORT_SUFFIX
 
 
 def fit(

@@ -25,13 +25,13 @@ from shotlab.classifier.csv_resume import (
     stamp,
 )
 from shotlab.classifier.estimator import Classifier
-from shotlab.classifier.inputs.files import image_files
-from shotlab.classifier.inputs.given import given_examples
-from shotlab.classifier.inputs.images import UnreadableError
 from shotlab.classifier.predictions import Outcome, Prediction
+from shotlab.core.progress import Progress
+from shotlab.core.storage import save_figure
 from shotlab.errors import ShotlabError
-from shotlab.progress import Progress
-from shotlab.storage import save_figure
+from shotlab.inputs.files import image_files
+from shotlab.inputs.given import given_examples
+from shotlab.inputs.images import UnreadableError
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ import pandas as pd
 
 import shotlab
 from shotlab.classifier.estimator import Classifier
-from shotlab.classifier.inputs.images import UnreadableError
 from shotlab.classifier.predictions import UNKNOWN, Prediction
 from shotlab.errors import ShotlabError
+from shotlab.inputs.images import UnreadableError
 
 CLASSIFIER, SETTINGS = "classifier.safetensors", "settings.json"
 PIPELINE_ONLY = {"dvc", "optuna"}

@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shotlab.classifier.inputs.images import read
 from shotlab.classifier.network import Labeller
 from shotlab.classifier.predictions import UNKNOWN, Thresholds
+from shotlab.core.storage import atomic
 from shotlab.errors import ShotlabError
-from shotlab.storage import atomic
+from shotlab.inputs.images import read
 
 OPSET = 18
 OUTPUTS = ["label", "probabilities", "familiar", "novelty"]

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.selection import choose
-from shotlab.progress import Progress
+from shotlab.core.progress import Progress
 
 OUTER_FOLDS = 10
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from shotlab.classifier.fitting.duplicates import thumbnails
-from shotlab.classifier.inputs.examples import Examples
 from shotlab.classifier.layered.patches import kept_counts, share, varied_first
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import squares
+from shotlab.inputs.examples import Examples
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from torch import Tensor
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import OUTER_FOLDS, Accuracy, Measurement
 from shotlab.classifier.fitting.selection import calibrate
+from shotlab.core.progress import Progress
 from shotlab.heads import kernel_mix
-from shotlab.progress import Progress
 
 # Where no image can be held out.
 UNCALIBRATED_SCALE = 6.0

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.layers import Layers
-from shotlab.backbones.pretrained.encoder import Encoder
+from shotlab.models.layers import Layers
+from shotlab.models.pretrained.encoder import Encoder
 
 
 class Reader(nn.Module):

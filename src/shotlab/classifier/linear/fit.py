@@ -7,15 +7,15 @@ import torch
 from sklearn.preprocessing import normalize
 from torch.nn import functional as F
 
-from shotlab.backbones.pretrained.encoder import Encoder
 from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.measurement import Measurement, measure
 from shotlab.classifier.fitting.selection import choose
-from shotlab.classifier.inputs.examples import Examples
 from shotlab.classifier.linear.network import LinearNetwork, Top
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit, squares
+from shotlab.inputs.examples import Examples
+from shotlab.models.pretrained.encoder import Encoder
 
 
 class LinearFit(Fit):

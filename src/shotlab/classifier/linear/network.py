@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.backbones.pretrained.encoder import Encoder
-from shotlab.classifier.inputs.deep import FULL_BITS
 from shotlab.classifier.network import Labeller, stored_encoder
+from shotlab.inputs.deep import FULL_BITS
+from shotlab.models.pretrained.encoder import Encoder
 
 
 class Top(NamedTuple):

@@ -4,11 +4,11 @@ import re
 from os import PathLike
 from pathlib import Path
 
-from shotlab.backbones.pretrained import hub
-from shotlab.backbones.pretrained.encoder import CONFIG, WEIGHTS, Encoder, check_resolution
 from shotlab.classifier.models import trained
+from shotlab.core.storage import kind_of
 from shotlab.errors import ShotlabError
-from shotlab.storage import kind_of
+from shotlab.models.pretrained import hub
+from shotlab.models.pretrained.encoder import CONFIG, WEIGHTS, Encoder, check_resolution
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.safetensors)(?<!\.onnx)(@[\w./-]+)?", re.ASCII)
 

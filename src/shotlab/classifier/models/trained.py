@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import safe_open
 from torch import Tensor
 
-from shotlab.backbones.pretrained.encoder import WEIGHTS, Encoder
+from shotlab.core.storage import read_header
 from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.learner import Learner
@@ -21,8 +21,8 @@ from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneP
 from shotlab.methods.plugins.controllers import PluginControlled
 from shotlab.methods.plugins.networks import PluginNetwork
 from shotlab.methods.stored import network_class
-from shotlab.pretraining.network import Network
-from shotlab.storage import read_header
+from shotlab.models.network import Network
+from shotlab.models.pretrained.encoder import WEIGHTS, Encoder
 
 # The SVM's work grows with the classes, times the cube of this.
 MAX_SUPPORT = 500

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from shotlab.classifier.fitting.measurement import Accuracy, Measurement
-from shotlab.classifier.inputs.images import UnreadableError, opened
 from shotlab.classifier.training import Fit
+from shotlab.inputs.images import UnreadableError, opened
 from shotlab.markup import as_text
 
 # With fewer groups a class, more images are usually the surest gain.

@@ -9,11 +9,11 @@ from tabulate import tabulate
 
 from shotlab.classifier.evaluation import Evaluation, Inspection
 from shotlab.classifier.fitting.measurement import Accuracy
-from shotlab.classifier.inputs.images import read
 from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.report import advice, figures
 from shotlab.classifier.report.folder import EVALUATION, rendered, write_folder
 from shotlab.classifier.report.gallery import MOST_SHOWN, answered, gallery
+from shotlab.inputs.images import read
 
 MOST_PRINTED = 12
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from shotlab.classifier.csv_output import csv_file, write_row
+from shotlab.core.storage import save_figure, write_text
 from shotlab.errors import ShotlabError
 from shotlab.markup import as_text
-from shotlab.storage import save_figure, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.heads.head import Head
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
 
 BLOCKS = 4
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.method import Method, Scoring
 from shotlab.core.recipe import Recipe, Training
 from shotlab.evaluation.learner import Learner, Support
 from shotlab.heads.shapes import Scorer
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 

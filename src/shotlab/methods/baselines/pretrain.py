@@ -7,10 +7,10 @@ from shotlab.core.lab import Lab
 from shotlab.core.layout import shared_root
 from shotlab.core.params_file import explained
 from shotlab.methods.baselines.network import NetworkRecipe, Ready
-from shotlab.pretraining.given import given_network
-from shotlab.pretraining.job import PretrainJob
-from shotlab.pretraining.params import PretrainParams
+from shotlab.models.given import given_network
 from shotlab.training.loop import Job
+from shotlab.training.pretrain import PretrainJob
+from shotlab.training.pretrain_params import PretrainParams
 
 
 def pretrain_on(lab: Lab, dataset: str) -> PretrainParams:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.data.imageset import ImageSet
 from shotlab.heads.catalogue.ridge import Ridge
 from shotlab.heads.head import Head
@@ -19,7 +18,8 @@ from shotlab.methods.best.params import GRID, BestParams
 from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.resemblance import Resemblance
 from shotlab.methods.best.views import views
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.training.device import Hardware
 
 IMAGES_PER_CLASS = 100

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shotlab.config import Changes, Name, Params
+from shotlab.core.config import Changes, Name, Params
 from shotlab.core.lab import Lab
 from shotlab.errors import ShotlabError
 from shotlab.heads import catalogue
@@ -57,5 +57,5 @@ PAPER = Paper(
     problems=problems,
     # DVC lets params.yaml replace a default only if that is a mapping.
     empty={BEST: {}, "best_members": {}, SINGLE: {}, TRAINVAL: {}, FRESH: {}},
-    report="shotlab.methods.best.report",
+    report="shotlab.report.best",
 )

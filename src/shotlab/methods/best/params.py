@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from shotlab.config import Distinct, Params
+from shotlab.core.config import Distinct, Params
 
 View = Literal["whole", "zoomed", "up_left", "down_right"]
 Turns = Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)]

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
+from shotlab.core.hashing import derive_seed
 from shotlab.core.method import Method, Scoring
 from shotlab.core.step import Axes, Step
-from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import Fixed, NetworkRecipe, Ready
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.recipe import MemberRecipe

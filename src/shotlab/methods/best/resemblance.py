@@ -10,7 +10,7 @@ from torch.optim import AdamW
 
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.best.params import ResemblanceParams
-from shotlab.pretraining.job import hidden_layers
+from shotlab.training.pretrain import hidden_layers
 from shotlab.training.schedules import descend
 from shotlab.training.seeding import seeded
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.method import Method
 from shotlab.core.recipe import Recipe
 from shotlab.core.step import Axes

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.method import Method, Scoring
 from shotlab.evaluation.learner import Learner, Support
 from shotlab.heads import catalogue
@@ -15,7 +15,7 @@ from shotlab.heads.catalogue.common.base import CatalogueHead
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.baselines.network import Fixed
 from shotlab.methods.best.recipe import BestScoring
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 TRANSDUCTIVE = "best_transductive"
 

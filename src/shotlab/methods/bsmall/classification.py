@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.learner import Support
-from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.bsmall.core.maml import Tasks
 from shotlab.methods.bsmall.core.networks import build

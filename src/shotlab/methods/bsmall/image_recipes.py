@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Counts, Draw
 from shotlab.core.recipe import Training
 from shotlab.core.step import Axes

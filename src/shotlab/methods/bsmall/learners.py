@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from shotlab.core.hashing import derive_seed
 from shotlab.evaluation.learner import Learner, Support
-from shotlab.hashing import derive_seed
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from shotlab.config import Changes, Distinct, Name, Params
+from shotlab.core.config import Changes, Distinct, Name, Params
 from shotlab.core.space import StudyParams
 from shotlab.data.params import Shots
 from shotlab.evaluation.params import EpisodeCount

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
 from shotlab.core.recipe import Recipe, Study, Training
 from shotlab.core.space import StudyParams

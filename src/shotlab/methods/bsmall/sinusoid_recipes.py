@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.recipe import Study, Training
 from shotlab.core.step import Axes, Step
 from shotlab.methods.bsmall.core.params import MetaParams, SinusoidModel

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
+from shotlab.core.hashing import derive_seed, digest
 from shotlab.core.method import Measured, Method, Scoring
 from shotlab.core.step import Axes, Step
 from shotlab.evaluation.scores import Series
-from shotlab.hashing import derive_seed, digest
 from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.params import SINUSOID, STEPS, SinusoidProtocol

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import vmap
 
-from shotlab.hashing import derive_seed, digest
+from shotlab.core.hashing import derive_seed, digest
 from shotlab.methods.bsmall.core.maml import Tasks
 from shotlab.methods.bsmall.core.networks import build
 from shotlab.methods.bsmall.core.params import Architecture, MetaParams

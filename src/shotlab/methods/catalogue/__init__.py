@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from shotlab.errors import ShotlabError
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 NETWORKS = {
     "baseline_plus": "BaselinePlusNetwork",

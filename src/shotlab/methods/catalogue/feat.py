@@ -7,14 +7,14 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
-from shotlab.config import Fraction
+from shotlab.core.config import Fraction
 from shotlab.heads.head import Head, loss_and_accuracy
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.baselines.conv4 import Embedding
 from shotlab.methods.catalogue.network import CatalogueNetwork, UnscaledHead, class_means
 from shotlab.methods.catalogue.recipe import CatalogueRecipe, EpisodicParams
 from shotlab.methods.protonet import ProtonetJob
-from shotlab.pretraining.job import Batch
+from shotlab.training.pretrain import Batch
 
 
 class FeatParams(EpisodicParams):

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
-from shotlab.config import Params
+from shotlab.core.config import Params
 from shotlab.heads.head import Head
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
 
 
 class CatalogueNetwork(Network):

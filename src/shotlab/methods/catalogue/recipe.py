@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
 from shotlab.data.params import EpisodeShape
 from shotlab.methods.baselines.network import NetworkRecipe
 from shotlab.methods.catalogue.network import CatalogueNetwork
 from shotlab.methods.protonet import ProtonetJob, ProtonetParams
-from shotlab.pretraining.params import PretrainParams
+from shotlab.training.pretrain_params import PretrainParams
 
 BRANCH = "trained"
 

@@ -11,7 +11,7 @@ from shotlab.methods.baselines.conv4 import BLOCKS, Embedding
 from shotlab.methods.catalogue.network import CatalogueNetwork, UnscaledHead, class_means
 from shotlab.methods.catalogue.recipe import CatalogueRecipe, EpisodicParams
 from shotlab.methods.protonet import ProtonetJob
-from shotlab.pretraining.job import Batch
+from shotlab.training.pretrain import Batch
 
 
 class RelationParams(EpisodicParams):

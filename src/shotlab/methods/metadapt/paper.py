@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from shotlab.config import Changes, Name
+from shotlab.core.config import Changes, Name
 from shotlab.core.lab import Lab
 from shotlab.core.space import StudyParams
 from shotlab.methods.baselines.pretrain import pretrain_on
-from shotlab.methods.metadapt.claims import CLAIMS
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.learners.params import EvaluateParams
 from shotlab.methods.metadapt.planted.recipe import SECTION, Control, ControlParams, PositiveControl
-from shotlab.methods.metadapt.published import ACCURACY
 from shotlab.methods.metadapt.rows import SHARED, Rows
 from shotlab.methods.metadapt.search.params import FeatureParams, SearchParams, TransferParams
 from shotlab.methods.metadapt.search.recipe import TRANSFERRED
 from shotlab.methods.paper import Paper, five_way
-from shotlab.pretraining.params import PretrainParams
+from shotlab.report.metadapt.claims import CLAIMS
+from shotlab.report.metadapt.published import ACCURACY
+from shotlab.training.pretrain_params import PretrainParams
 
 
 def problems(lab: Lab) -> Iterator[str]:
@@ -57,7 +57,7 @@ PAPER = Paper(
     CLAIMS,
     problems,
     empty={SECTION: {}},
-    report="shotlab.methods.metadapt.report",
+    report="shotlab.report.metadapt",
     published={
         (dataset, method): five_way(*figures, "full width, Doveh et al.")
         for dataset, methods in ACCURACY.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import cast
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.method import Method, Scoring
 from shotlab.core.step import Step
 from shotlab.evaluation.learner import Learner

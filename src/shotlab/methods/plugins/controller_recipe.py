@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.controllers.recipe import Controllers

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.errors import ShotlabError
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork, Controllers
 from shotlab.methods.metadapt.search.params import SearchParams
 from shotlab.methods.plugins.building import build, class_of, shaped
 from shotlab.methods.plugins.params import PluginControl
-from shotlab.pretraining.params import PretrainParams
+from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.training.pretrain_params import PretrainParams
 
 
 class PluginControlled(ControlledNetwork):

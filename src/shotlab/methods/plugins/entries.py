@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from shotlab.config import Changes, Distinct, Name, Params
+from shotlab.core.config import Changes, Distinct, Name, Params
 from shotlab.core.space import Range
 from shotlab.methods.plugins.params import ImportPath
 

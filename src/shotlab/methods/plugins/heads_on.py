@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
 from shotlab.core.method import Method, Scoring
 from shotlab.core.recipe import Training

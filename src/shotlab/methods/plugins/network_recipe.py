@@ -9,7 +9,7 @@ from typing import Any, cast
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
 from shotlab.core.step import Step
 from shotlab.errors import ShotlabError
@@ -20,8 +20,8 @@ from shotlab.methods.plugins.hooks import hooks_of
 from shotlab.methods.plugins.networks import PluginNetwork
 from shotlab.methods.plugins.params import PluginTraining
 from shotlab.methods.plugins.steps import PluginRecipe
-from shotlab.pretraining.job import Batch, PretrainJob
 from shotlab.training.params import SGDParams
+from shotlab.training.pretrain import Batch, PretrainJob
 
 FROM_THE_SEARCH = {*SGDParams.model_fields, "episode", "episodes_per_step"}
 

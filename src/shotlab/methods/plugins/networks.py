@@ -6,13 +6,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.errors import ShotlabError
 from shotlab.heads.head import Head
 from shotlab.heads.shapes import Scorer
 from shotlab.methods.plugins.building import build, class_of, shaped
 from shotlab.methods.plugins.params import BasedTraining, PluginTraining
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.training.validation import Classify
 
 

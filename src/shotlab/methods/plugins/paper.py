@@ -35,5 +35,5 @@ PAPER = Paper(
     {"plugins": Plugins},
     problems=problems,
     empty={"plugins": {f"{kind}s": {} for kind in KINDS}},
-    report="shotlab.methods.plugins.report",
+    report="shotlab.report.plugins",
 )

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, PositiveInt
 
-from shotlab.config import Params
+from shotlab.core.config import Params
 from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.pretraining.params import PretrainParams
+from shotlab.training.pretrain_params import PretrainParams
 
 FOLDER, OURS = "plugins", "shotlab.plugins"
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from shotlab.config import Changes, Params, flattened
 from shotlab.core.code import PACKAGE
+from shotlab.core.config import Changes, Params, flattened
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.core.space import StudyParams

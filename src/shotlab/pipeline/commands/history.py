@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from shotlab.core.hashing import file_digest
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import read_yaml
 from shotlab.errors import ShotlabError
-from shotlab.hashing import file_digest
 from shotlab.pipeline.run.kept_scores import kept_scores
 from shotlab.pipeline.run.provenance import git
 

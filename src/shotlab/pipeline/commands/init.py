@@ -11,10 +11,10 @@ import subprocess
 from pathlib import Path
 
 from shotlab.core.code import PACKAGE, REPOSITORY
+from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.config.checks import load_plan
 from shotlab.pipeline.graph.dvc_file import DVC_FILE, LINKS, renew
-from shotlab.storage import write_text
 
 COPIED = (
     ".dvc/config",

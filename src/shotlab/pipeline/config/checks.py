@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import create_model
 
-from shotlab.config import Params
+from shotlab.core.config import Params
 from shotlab.core.draws import Counts
 from shotlab.core.lab import PARAMS, Lab, Shared
 from shotlab.core.method import Scoring

@@ -10,10 +10,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from shotlab.core.params_file import read_yaml
+from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
 from shotlab.methods.plan import Plan, stages
 from shotlab.pipeline.graph.entries import ALWAYS, FIRST, LAST, Entries
-from shotlab.storage import write_text
 
 DVC_FILE = Path("dvc.yaml")
 LINKS = Path(".shotlab")

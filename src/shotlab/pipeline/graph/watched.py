@@ -6,10 +6,10 @@ As dependencies they would fail in an experiment's copy of the project, or once 
 import os
 from pathlib import Path
 
+from shotlab.core.hashing import content_digest, digest
 from shotlab.core.layout import shared_root
 from shotlab.core.step import ImportImages, Step
-from shotlab.hashing import content_digest, digest
-from shotlab.storage import write_text
+from shotlab.core.storage import write_text
 
 
 def notes_folder(profile: str) -> Path:

@@ -10,13 +10,13 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from torch.nn.functional import avg_pool2d
 
 from shotlab.classifier.fitting.duplicates import thumbnails
-from shotlab.classifier.inputs.batches import batches
-from shotlab.classifier.inputs.examples import NAMED, Examples, Limits, refuse
 from shotlab.core.draws import Counts
 from shotlab.core.lab import OwnData, Splits
+from shotlab.core.progress import Progress
 from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
-from shotlab.progress import Progress
+from shotlab.inputs.batches import batches
+from shotlab.inputs.examples import NAMED, Examples, Limits, refuse
 
 log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from typing import Any
 import jinja2
 from ruamel.yaml import YAML
 
-from shotlab.backbones.pretrained import hub
-from shotlab.backbones.pretrained.hub_stem import HubStem
-from shotlab.backbones.pretrained.resnet12_weights import read_resnet12, widths_of
 from shotlab.core.code import REPOSITORY
 from shotlab.core.params_file import read_yaml
+from shotlab.core.storage import kind_of, read_header
 from shotlab.errors import ShotlabError
+from shotlab.models.pretrained import hub
+from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.models.pretrained.resnet12_weights import read_resnet12, widths_of
 from shotlab.pipeline.config.checks import taken_names
 from shotlab.pipeline.own_data import splits as class_splits
 from shotlab.pipeline.own_data.images import OwnImages, examples_at
-from shotlab.storage import kind_of, read_header
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from shotlab.classifier.inputs.table import records, tidy
 from shotlab.core.lab import Splits
 from shotlab.core.layout import SPLITS
 from shotlab.errors import ShotlabError, unopenable
+from shotlab.inputs.table import records, tidy
 
 LEAST_CLASSES, HELD_OUT, WAY = 12, 0.2, 5
 SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}

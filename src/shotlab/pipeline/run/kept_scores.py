@@ -5,9 +5,9 @@ An experiment's commit holds only the files that git already tracked, so it may 
 
 from pathlib import Path
 
+from shotlab.core.hashing import file_digest
 from shotlab.core.layout import shared_root
-from shotlab.hashing import file_digest
-from shotlab.storage import write_text
+from shotlab.core.storage import write_text
 
 
 def kept_scores(md5: str) -> Path:

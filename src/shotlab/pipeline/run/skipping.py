@@ -7,9 +7,9 @@ such stages, and each only writes placeholders for the outputs that DVC expects.
 import json
 from pathlib import Path
 
+from shotlab.core.hashing import file_digest
 from shotlab.core.layout import SKIPPED
-from shotlab.hashing import file_digest
-from shotlab.storage import write_text
+from shotlab.core.storage import write_text
 
 # Unlike a record's, or DVC would find that in its cache, and bring it back for a needed stage.
 PLACEHOLDERS = {".json": "{}\n", ".csv": "step\n"}

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from shotlab.core.lab import Lab
+from shotlab.core.memory import keep_freed_memory
 from shotlab.core.step import Step
-from shotlab.memory import keep_freed_memory
+from shotlab.core.storage import read_json
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.pipeline.tracking import background
-from shotlab.storage import read_json
 
 # What several processes do: train one model together, or share out a study's trials.
 Sharing = Literal["training", "trials"] | None

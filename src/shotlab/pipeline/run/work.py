@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shotlab.core.code import code_digest
+from shotlab.core.hashing import content_digest, digest
 from shotlab.core.lab import Lab
 from shotlab.core.step import Step
+from shotlab.core.storage import write_json, write_text
 from shotlab.errors import ShotlabError
-from shotlab.hashing import content_digest, digest
 from shotlab.pipeline.run import provenance
 from shotlab.pipeline.run.scratch import scratch
 from shotlab.pipeline.tracking.run import Run
-from shotlab.storage import write_json, write_text
 
 if TYPE_CHECKING:
     from shotlab.training.device import Hardware

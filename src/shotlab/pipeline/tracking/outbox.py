@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from shotlab.core.hashing import digest
+from shotlab.core.storage import read_json, write_json
 from shotlab.errors import ShotlabError
-from shotlab.hashing import digest
 from shotlab.pipeline.tracking.refusals import explained, unusable
 from shotlab.pipeline.tracking.store import database, named_uri, own_uri
 from shotlab.pipeline.tracking.writer import RunWriter
-from shotlab.storage import read_json, write_json
 
 RETRY_SECONDS = 30
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from shotlab.config import flattened
+from shotlab.core.config import flattened
 from shotlab.core.layout import shared_root
+from shotlab.core.storage import write_text
 from shotlab.pipeline.tracking.background import call
-from shotlab.storage import write_text
 
 
 class Run:

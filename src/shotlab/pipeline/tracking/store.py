@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from shotlab.core.layout import shared_root
+from shotlab.core.storage import atomic
 from shotlab.pipeline.tracking.moving import follow_the_lab
-from shotlab.storage import atomic
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

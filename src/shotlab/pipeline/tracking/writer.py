@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from shotlab.core.hashing import digest
 from shotlab.core.layout import shared_root, work_root
-from shotlab.hashing import digest
 from shotlab.pipeline.tracking.store import open_experiment
 
 PARAMS_PER_BATCH = 100

@@ -8,18 +8,18 @@ from typing import Any
 from optuna import TrialPruned
 from optuna.trial import FrozenTrial, Trial
 
-from shotlab.config import flattened
 from shotlab.core.code import code_digest
+from shotlab.core.config import flattened
+from shotlab.core.hashing import content_digest, digest
 from shotlab.core.layout import shared_root
 from shotlab.core.recipe import Recipe, Study
 from shotlab.core.space import StudyParams
+from shotlab.core.storage import read_json, write_json
 from shotlab.errors import DivergedError
-from shotlab.hashing import content_digest, digest
 from shotlab.pipeline.run.scratch import scratch
 from shotlab.pipeline.run.work import Work, working
 from shotlab.pipeline.tuning.stores import VARIABLE, open_store
 from shotlab.pipeline.tuning.study import SharedStudy, first_number, importances, winner
-from shotlab.storage import read_json, write_json
 from shotlab.training.loop import Point, train
 
 log = logging.getLogger(__name__)

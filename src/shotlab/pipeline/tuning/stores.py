@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
+from shotlab.core.hashing import derive_seed, digest
 from shotlab.errors import ShotlabError
-from shotlab.hashing import derive_seed, digest
 
 VARIABLE = "OPTUNA_STORAGE"
 

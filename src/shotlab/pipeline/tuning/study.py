@@ -15,9 +15,9 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, Trial, TrialState
 
+from shotlab.core.hashing import derive_seed
 from shotlab.core.space import Range, StudyParams
 from shotlab.errors import DivergedError, ShotlabError
-from shotlab.hashing import derive_seed
 from shotlab.pipeline.tuning.stores import Store
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.config import Params
+from shotlab.core.config import Params
 from shotlab.heads.shapes import check_episodes
 
 

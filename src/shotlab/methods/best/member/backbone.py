@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from shotlab.backbones.resnet12 import ConvNorm, centred
 from shotlab.methods.best.member.compiled.layer import compiled_layer
+from shotlab.models.resnet12 import ConvNorm, centred
 
 
 class Stage(nn.Module):

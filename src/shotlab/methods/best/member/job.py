@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.imageset import ImageSet
-from shotlab.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MemberParams
-from shotlab.pretraining.job import classifier
+from shotlab.training.pretrain import classifier
 from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation
 

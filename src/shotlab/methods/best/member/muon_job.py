@@ -5,15 +5,15 @@ import torch
 from torch import Tensor, nn
 from torch.optim import AdamW
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.augment import augment
 from shotlab.data.imageset import ImageSet
-from shotlab.hashing import derive_seed
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.muon import Muon
 from shotlab.methods.best.member.params import MuonParams
-from shotlab.pretraining.job import batch_rows
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 from shotlab.training.loop import Point
+from shotlab.training.pretrain import batch_rows
 from shotlab.training.schedules import step_at
 from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation

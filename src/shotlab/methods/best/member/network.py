@@ -4,11 +4,11 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.heads.head import Head
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.params import MemberParams
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
 
 
 class LastStage(nn.Module):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from shotlab.config import Fraction, Params
+from shotlab.core.config import Fraction, Params
 from shotlab.data.params import AugmentParams
 from shotlab.methods.best.member.compiled.layer import MULTIPLE
 from shotlab.training.device import Hardware

@@ -1,9 +1,9 @@
 """The stage that trains one of `best`'s networks."""
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
+from shotlab.core.hashing import derive_seed
 from shotlab.core.recipe import Training
 from shotlab.core.step import Axes
-from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import NetworkRecipe
 from shotlab.methods.best.member.job import MemberJob
 from shotlab.methods.best.member.network import Member

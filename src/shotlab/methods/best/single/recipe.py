@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import cast
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
+from shotlab.core.hashing import derive_seed
 from shotlab.core.method import Method
 from shotlab.core.step import Axes, Step
-from shotlab.hashing import derive_seed
 from shotlab.methods.baselines.network import Fixed
 from shotlab.methods.best.member.params import MuonParams
 from shotlab.methods.best.member.recipe import MuonRecipe

@@ -5,7 +5,7 @@ from typing import Protocol
 from torch import Tensor, nn
 from torch.optim import Adam, AdamW
 
-from shotlab.hashing import derive_seed
+from shotlab.core.hashing import derive_seed
 from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.networks import criterion, kaiming_init

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.conv4 import Conv4
 from shotlab.methods.bsmall.core.params import Architecture
+from shotlab.models.conv4 import Conv4
 
 # (outputs, targets) to their mean loss
 Criterion = Callable[[Tensor, Tensor], Tensor]

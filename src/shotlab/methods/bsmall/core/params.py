@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from shotlab.config import Fraction, Params
+from shotlab.core.config import Fraction, Params
 from shotlab.data.params import EpisodeShape, Way
 
 

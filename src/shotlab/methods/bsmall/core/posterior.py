@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 
+from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.methods.bsmall.core.job import MetaJob, meta_learner
 from shotlab.methods.bsmall.core.maml import MetaLearner
 from shotlab.methods.bsmall.core.networks import build
 from shotlab.methods.bsmall.core.params import Architecture, ImageModel
 from shotlab.methods.bsmall.core.variational import make_variational
-from shotlab.storage import read_arrays, write_arrays
 from shotlab.training.device import Hardware
 
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.methods.bsmall.core.maml import Weights, inner_step
 from shotlab.methods.bsmall.core.networks import build, criterion
 from shotlab.methods.bsmall.core.params import Architecture
@@ -22,7 +23,6 @@ from shotlab.methods.bsmall.core.variational import (
     prunable_layers,
     variational_layers,
 )
-from shotlab.storage import read_arrays, write_arrays
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from shotlab.storage import atomic
+from shotlab.core.storage import atomic
 from shotlab.training.checkpoints import Checkpoint, State, is_whole
 from shotlab.training.loop import Job
 from shotlab.training.team import Team

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from shotlab.core.storage import read_json, write_json
 from shotlab.errors import ShotlabError
 from shotlab.methods.bsmall.sensors import node
 from shotlab.methods.bsmall.sensors.params import SensorRun, neighbours_in
-from shotlab.storage import read_json, write_json
 from shotlab.training.team import loopback_interface
 
 # Imported, not only named, so that a stage's checkpoints are tied to the nodes' code.

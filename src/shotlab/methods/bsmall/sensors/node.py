@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import torch.distributed as dist
 
+from shotlab.core.storage import read_json, write_json
 from shotlab.errors import ShotlabError
 from shotlab.methods.bsmall.sensors.checkpoints import NodeCheckpoint
 from shotlab.methods.bsmall.sensors.job import NodeJob
 from shotlab.methods.bsmall.sensors.params import SensorRun
 from shotlab.methods.bsmall.sinusoids import FINGERPRINT, Sinusoids
-from shotlab.storage import read_json, write_json
 from shotlab.training.loop import Point, Session, train
 
 PATIENCE = timedelta(seconds=25)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt
 
-from shotlab.config import Params
+from shotlab.core.config import Params
 from shotlab.methods.bsmall.core.params import DropoutParams, MetaParams
 
 MAX_NODES = 64

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.recipe import Training
+from shotlab.core.storage import atomic
 from shotlab.methods.bsmall.core.params import MetaParams
 from shotlab.methods.bsmall.sensors.network import run_network
 from shotlab.methods.bsmall.sensors.params import SensorRun, neighbours_in
 from shotlab.methods.bsmall.sinusoid_recipes import OfSinusoids
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.methods.bsmall.steps import lost_layers
-from shotlab.storage import atomic
 from shotlab.training.checkpoints import State
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session

@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import ConvNorm
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, Mixer
 from shotlab.methods.metadapt.block.params import BlockParams
+from shotlab.models.resnet12 import ConvNorm
 
 WIDTH = 64
 

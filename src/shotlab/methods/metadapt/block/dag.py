@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import activate_and_pool
 from shotlab.methods.metadapt.block.edge import Edge, Node
 from shotlab.methods.metadapt.block.params import EDGES, NODES, BlockParams
+from shotlab.models.resnet12 import activate_and_pool
 
 # (number of an edge, its input) to that edge's (episodes or 1, operations) mixing weights
 Mixer = Callable[[int, Tensor], Tensor]

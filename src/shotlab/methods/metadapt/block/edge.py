@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from shotlab.backbones.resnet12 import ConvNorm
 from shotlab.methods.metadapt.block.operations import PoolNorm, operation
 from shotlab.methods.metadapt.block.small_maps import SmallMaps
+from shotlab.models.resnet12 import ConvNorm
 
 
 class Node:

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import SLOPE, ConvNorm
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
 from shotlab.methods.metadapt.block.edge import Edge, Node
 from shotlab.methods.metadapt.block.operations import PoolNorm, Skip
 from shotlab.methods.metadapt.block.small_maps import SIDE, SmallMaps, transformed
+from shotlab.models.resnet12 import SLOPE, ConvNorm
 
 M = TypeVar("M", bound=nn.Module)
 

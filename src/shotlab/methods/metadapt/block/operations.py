@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import ConvNorm, normalised
+from shotlab.models.resnet12 import ConvNorm, normalised
 
 
 class Skip(nn.Module):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PositiveInt
 
-from shotlab.config import Distinct, Params
+from shotlab.core.config import Distinct, Params
 
 Operation = Literal["zero", "skip", "mean3", "max3", "conv1", "conv5+", "conv5", "conv3+", "conv3"]
 

@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
-from shotlab.backbones.resnet12 import ResidualBlock
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
 from shotlab.methods.metadapt.block.params import EDGES
+from shotlab.models.resnet12 import ResidualBlock
 
 # Edge: its operation, and the residual block's layer that this is. The other edges are `zero`.
 RESIDUAL_PATH = {

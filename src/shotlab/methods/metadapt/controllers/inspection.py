@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.hashing import derive_seed
+from shotlab.core.hashing import derive_seed
 from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.search.features import Tasks

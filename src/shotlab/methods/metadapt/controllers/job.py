@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from shotlab.hashing import derive_seed
+from shotlab.core.hashing import derive_seed
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.controllers.params import ControllerParams

@@ -7,13 +7,13 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
 from shotlab.errors import ShotlabError
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.search.network import SearchedNetwork
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.pretraining.params import PretrainParams
+from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.training.pretrain_params import PretrainParams
 
 
 class Controller(nn.Module):

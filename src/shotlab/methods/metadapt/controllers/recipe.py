@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from shotlab.config import Changes, Params
+from shotlab.core.config import Changes, Params
 from shotlab.core.draws import Draw
 from shotlab.core.recipe import Study, Training
 from shotlab.core.step import Step

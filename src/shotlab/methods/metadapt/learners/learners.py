@@ -10,7 +10,7 @@ from shotlab.methods.metadapt.block.frozen import frozen, merges_kernels, replac
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.fitting import episode_loss, finetuned, oracle_weights
 from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
-from shotlab.pretraining.network import Network
+from shotlab.models.network import Network
 
 
 class AdaptiveLearner(Learner):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from shotlab.config import Fraction, Name, Params
+from shotlab.core.config import Fraction, Name, Params
 from shotlab.evaluation.params import EpisodeCount, ProtocolParams
 
 

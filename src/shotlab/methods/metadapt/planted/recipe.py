@@ -8,14 +8,14 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from shotlab.config import Changes, Params
+from shotlab.core.config import Changes, Params
 from shotlab.core.draws import Draw
+from shotlab.core.hashing import derive_seed, digest
 from shotlab.core.params_file import explained
 from shotlab.core.recipe import Recipe, Training
 from shotlab.core.step import Axes
 from shotlab.data.params import ValidationParams
 from shotlab.evaluation.params import EpisodeCount
-from shotlab.hashing import derive_seed, digest
 from shotlab.heads.head import loss_and_accuracy
 from shotlab.methods.metadapt.controllers.inspection import own_and_other
 from shotlab.methods.metadapt.controllers.job import ControllerJob
@@ -24,8 +24,8 @@ from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.planted import families
 from shotlab.methods.metadapt.search.job import SearchJob
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.pretraining.network import Network
-from shotlab.pretraining.params import PretrainParams
+from shotlab.models.network import Network
+from shotlab.training.pretrain_params import PretrainParams
 from shotlab.training.seeding import seeded
 
 SECTION, PLANTED = "positive_controls", "planted"

@@ -9,14 +9,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from shotlab.core.hashing import derive_seed
+from shotlab.core.progress import Progress
+from shotlab.core.storage import atomic, clear_partials
 from shotlab.data.augment import augment
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape
-from shotlab.hashing import derive_seed
-from shotlab.pretraining.network import Network
-from shotlab.progress import Progress
-from shotlab.storage import atomic, clear_partials
+from shotlab.models.network import Network
 from shotlab.training.device import BATCH
 from shotlab.training.validation import Validation
 

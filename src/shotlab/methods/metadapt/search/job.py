@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.optim import Adam, Optimizer
 
+from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import halves
-from shotlab.hashing import derive_seed
 from shotlab.heads.head import Head, loss_and_accuracy
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.methods.metadapt.search.bilevel import Gradient, first_order, second_order

@@ -5,14 +5,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from shotlab.backbones.pretrained.hub_stem import HubStem
-from shotlab.backbones.resnet12 import ResidualBlock, drop_block
 from shotlab.methods.metadapt.block.adapter import Adapter
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
 from shotlab.methods.metadapt.block.warm_start import residual_path, warm_start
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.pretraining.network import Network
-from shotlab.pretraining.params import PretrainParams
+from shotlab.models.network import Network
+from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.models.resnet12 import ResidualBlock, drop_block
+from shotlab.training.pretrain_params import PretrainParams
 
 
 class SearchedNetwork(Network):

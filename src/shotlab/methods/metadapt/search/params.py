@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from shotlab.config import Changes, Distinct, Fraction, Name, Params
+from shotlab.core.config import Changes, Distinct, Fraction, Name, Params
 from shotlab.data.params import EpisodeShape
 from shotlab.methods.metadapt.block.params import BlockParams
 from shotlab.training.params import SGDParams

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from torch import Tensor
 
-from shotlab.config import Changes
 from shotlab.core.code import code_digest
+from shotlab.core.config import Changes
 from shotlab.core.draws import Draw
+from shotlab.core.hashing import content_digest, digest
 from shotlab.core.params_file import explained
 from shotlab.core.recipe import Study, Training
 from shotlab.core.step import FIRST_DATASET, Axes, Step
-from shotlab.hashing import content_digest, digest
 from shotlab.methods.baselines.network import NetworkRecipe
 from shotlab.methods.baselines.pretrain import Pretrain
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock

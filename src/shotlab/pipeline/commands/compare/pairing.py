@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.evidence.results import Setting, having, paired, series_of
-from shotlab.evidence.statistics import Estimate, estimate
-from shotlab.evidence.table import in_percent
 from shotlab.pipeline.commands.compare.sides import Scored, Side
+from shotlab.report.results import Setting, having, paired, series_of
+from shotlab.report.statistics import Estimate, estimate
+from shotlab.report.table import in_percent
 
 
 class Entry(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shotlab.config import flattened
+from shotlab.core.config import flattened
+from shotlab.core.storage import save_figure
 from shotlab.errors import ShotlabError, unopenable
-from shotlab.evidence.table import in_percent
 from shotlab.pipeline.commands.compare.pairing import Group
 from shotlab.pipeline.commands.compare.sides import Side
-from shotlab.storage import save_figure
+from shotlab.report.table import in_percent
 
 log = logging.getLogger(__name__)
 

@@ -10,15 +10,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from shotlab.config import Changes
+from shotlab.core.config import Changes
 from shotlab.core.lab import PARAMS, Lab
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.evidence.results import Setting
 from shotlab.methods.plan import Plan
 from shotlab.pipeline.commands import history
 from shotlab.pipeline.config.checks import check_sections
 from shotlab.pipeline.config.profiles import find_profile
+from shotlab.report.results import Setting
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from shotlab.evidence.table import Bold, Row, Table, digits, in_percent, interval
 from shotlab.markup import as_text
 from shotlab.pipeline.commands.compare.pairing import Entry, Group
 from shotlab.pipeline.commands.compare.sides import Side
+from shotlab.report.table import Bold, Row, Table, digits, in_percent, interval
 
 
 def formatted(groups: list[Group], sides: list[Side], split: str, form: str) -> str:

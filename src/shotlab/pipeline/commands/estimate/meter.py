@@ -11,8 +11,8 @@ import numpy as np
 import psutil
 import torch
 
+from shotlab.core.memory import release_freed_memory
 from shotlab.data.imageset import ImageSet
-from shotlab.memory import release_freed_memory
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Job
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from shotlab.backbones.resnet12 import SLOPE, ConvNorm
-from shotlab.native.library import library, shared_out
+from shotlab.models.native.library import library, shared_out
+from shotlab.models.resnet12 import SLOPE, ConvNorm
 
 MULTIPLE = 32
 ARRAYS = "x z winners y dy dx kernel scale shift mean tilt offset"

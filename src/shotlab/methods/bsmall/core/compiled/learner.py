@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.params import MetaParams
 from shotlab.methods.bsmall.core.variational import Prunable, Variational
-from shotlab.native.library import library, shared_out
+from shotlab.models.native.library import library, shared_out
 from shotlab.training.device import Hardware
 
 STARTS = 1 << 20

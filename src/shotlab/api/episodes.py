@@ -1,0 +1,90 @@
+"""`shotlab.benchmark`: the episodes that the pipeline would score on."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from shotlab.api.images import Source, images_of
+from shotlab.core.config import Params
+from shotlab.data.params import EpisodeShape, ImbalancedShape, Way
+from shotlab.errors import ShotlabError
+from shotlab.evaluation.params import EpisodeCount
+from shotlab.evaluation.protocol import Benchmark
+from shotlab.training.device import Hardware
+
+
+class Settings(Params):
+    split: Literal["train", "val", "test"]
+    way: Way
+    shot: PositiveInt
+    queries: PositiveInt
+    episodes: EpisodeCount
+    seed: NonNegativeInt
+    size: int | None = Field(ge=8)
+    imbalance: PositiveFloat | None
+
+    @property
+    def shape(self) -> EpisodeShape:
+        even = EpisodeShape(way=self.way, shot=self.shot, queries=self.queries)
+        return ImbalancedShape(**dict(even), imbalance=self.imbalance) if self.imbalance else even
+
+
+@dataclass(frozen=True)
+class Episodes:
+    dataset: str
+    settings: Settings
+    fingerprint: str = field(repr=False)
+    protocol: Benchmark = field(repr=False)
+
+    def __len__(self) -> int:
+        return self.settings.episodes
+
+
+def benchmark(
+    source: Source,
+    *,
+    split: str = "val",
+    way: int = 5,
+    shot: int = 1,
+    queries: int = 15,
+    imbalance: float | None = None,
+    episodes: int = 2000,
+    seed: int = 0,
+    size: int | None = None,
+    raw: str | PathLike[str] = "data/raw",
+) -> Episodes:
+    """`source` is a data set's name, a project's `data` folder, a folder of classes or a CSV, or
+    the pair (images, labels). The last three are one split, which `split` only names.
+
+    `size` is the side that images are squashed to. `raw` holds local copies, and takes downloads.
+    """
+    given = {"split": split, "way": way, "shot": shot, "queries": queries, "episodes": episodes}
+    given |= {"seed": seed, "size": size, "imbalance": imbalance}
+    try:
+        settings = Settings.model_validate(given, strict=False)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ShotlabError(
+            f"A benchmark cannot take {fault['loc'][0]}={fault['input']!r}. {fault['msg']}."
+        ) from None
+    images = images_of(source, split, settings.size, Path(raw).expanduser())
+    _check_possible(images.split.counts, settings)
+    protocol = Benchmark(images.split, settings.seed, Hardware())
+    return Episodes(images.dataset, settings, images.fingerprint, protocol)
+
+
+def _check_possible(counts: dict[str, int], settings: Settings) -> None:
+    if len(counts) < settings.way:
+        raise ShotlabError(
+            f"There are {len(counts)} classes, and a {settings.way}-way episode needs "
+            f"{settings.way}. Lower `way`."
+        )
+    name = min(counts, key=counts.__getitem__)
+    if counts[name] < (needed := settings.shot + (most := settings.shape.most_queries)):
+        raise ShotlabError(
+            f'Class "{name}" has {counts[name]} images, and a {settings.shot}-shot episode with '
+            f"{most} queries of it needs {needed}. Add images, or lower `shot` or `queries`."
+        )

@@ -1,0 +1,109 @@
+"""`shotlab.evaluate`: a network and a head on a benchmark's episodes."""
+
+import inspect
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from shotlab import heads
+from shotlab.api.episodes import Episodes
+from shotlab.api.features import evaluating, stem_for
+from shotlab.api.models import Model
+from shotlab.api.result import Result
+from shotlab.errors import ShotlabError
+from shotlab.evaluation.learner import Learner, Support
+from shotlab.heads.catalogue import HEADS
+from shotlab.heads.shapes import Scorer
+from shotlab.models.network import Network
+
+HeadForm = Callable[..., Tensor]
+FORM = "head(support, labels, query, *, way)"
+
+
+def evaluate(
+    network: Callable[[Tensor], Tensor], episodes: Episodes, head: str | HeadForm | None = None
+) -> Result:
+    """The accuracy of `head` on the features that `network` gives.
+
+    `network` maps (images, RGB, height, width), from 0 to 1, to features, which are flattened.
+    `head` is a name in the catalogue, or a callable of `svm_logits`'s form. Without one, a network
+    that the pipeline trained uses its own, and any other uses `prototypes`.
+    """
+    if not callable(network) or isinstance(network, type):
+        raise ShotlabError(
+            f"The network is a {type(network).__name__}. Give a torch.nn.Module, such as "
+            "`shotlab.load` returns."
+        )
+    if not isinstance(episodes, Episodes):
+        raise ShotlabError(
+            f"The episodes are a {type(episodes).__name__}. Give what `shotlab.benchmark` returns."
+        )
+    embed, trained = network, network.inner if isinstance(network, Model) else None
+    if head is None and isinstance(network, Model) and isinstance(trained, Network):
+        embed, name = network.unpooled, "own_head"
+        learner = _Checked(lambda *task, way: trained.head(*task, way), name, trained)
+        learner.transductive = trained.transductive
+    else:
+        head = "prototypes" if head is None else head
+        head = heads.get(head) if isinstance(head, str) else head
+        learner = _Checked(_of_the_form(head), name := _name(head), head, flatten=True)
+        learner.transductive = bool(getattr(head, "transductive", False))
+
+    settings, protocol = episodes.settings, episodes.protocol
+    with evaluating(network, head):
+        learner.stem = stem_for(embed, _like(network), protocol)
+        (accuracies,) = protocol.accuracies(learner, [settings.shape], len(episodes), name)
+    weights = network.parameters() if isinstance(network, nn.Module) else []
+    parameters = trained.size if isinstance(trained, Network) else sum(w.numel() for w in weights)
+    return Result(name, accuracies, learner.transductive, parameters, episodes)
+
+
+class _Checked(Learner):
+    """Calls a head on the device of its `owner`'s weights, and refuses logits that cannot be."""
+
+    def __init__(self, head: HeadForm, name: str, owner: object, *, flatten: bool = False) -> None:
+        self.head, self.name, self.flatten, self.device = head, name, flatten, _like(owner).device
+
+    def fit(self, support: Support) -> Scorer:
+        def prepared(features: Tensor) -> Tensor:
+            return (features.flatten(2) if self.flatten else features).to(self.device)
+
+        def score(query: Tensor) -> Tensor:
+            labels = support.labels.to(self.device)
+            logits = self.head(prepared(support.features), labels, prepared(query), way=support.way)
+            given = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+            if given != (wanted := (*query.shape[:2], support.way)):
+                raise ShotlabError(
+                    f"The head {self.name} returned {given}. It must return logits of shape "
+                    f"(episodes, queries, way), here {wanted}."
+                )
+            if logits.isnan().any():
+                raise ShotlabError(
+                    f"The head {self.name} returned NaN logits for finite features.\nLook for a "
+                    "division by zero, or lower its learning rate."
+                )
+            return logits.float()
+
+        return score
+
+
+def _of_the_form(head: object) -> HeadForm:
+    if not callable(head) or isinstance(head, type):
+        raise ShotlabError(f"The head is a {type(head).__name__}. Give a name, or {FORM}.")
+    try:
+        inspect.signature(getattr(head, "forward", head)).bind(None, None, None, way=None)
+    except TypeError as error:
+        raise ShotlabError(f"{_name(head)} cannot be called as {FORM}: {error}.") from None
+    return head
+
+
+def _name(head: object) -> str:
+    module = type(head).__module__.removeprefix("shotlab.heads.catalogue.")
+    return module if module in HEADS else getattr(head, "__name__", type(head).__name__)
+
+
+def _like(thing: object) -> Tensor:
+    """An empty tensor of the type and device of a module's weights."""
+    weights = thing.parameters() if isinstance(thing, nn.Module) else []
+    return next((w.new_empty(0) for w in weights if w.is_floating_point()), torch.empty(0))

@@ -1,0 +1,173 @@
+"""Any image, as the upright sRGB square that a model sees."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from torch import Tensor
+
+from shotlab.errors import ShotlabError
+from shotlab.inputs.deep import FULL_BITS, deep_values, eight_bit
+
+# An array of bytes with one axis is a file's content.
+Source = Path | Image.Image | Tensor | np.ndarray
+
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
+MAX_PIXELS = 250_000_000
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+pillow_heif.register_heif_opener()
+# Pillow's own limit refuses a phone's 200 megapixels.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+_FILTERING = threading.Lock()  # The filters of `warnings` are shared by all threads.
+
+
+class UnreadableError(ShotlabError):
+    """One image cannot be used. The others may be fine."""
+
+
+def read(source: Source, side: int, bits: int = FULL_BITS) -> np.ndarray:
+    """(side, side, RGB) bytes. The whole image is squashed to fit, so no edge is lost.
+
+    `bits` says how many of a 16-bit image's bits the camera uses.
+    """
+    with opened(source) as image:
+        if is_file(source):
+            image.draft(None, (2 * side, 2 * side))  # A large JPEG decodes faster in part.
+        profile = image.info.get("icc_profile")
+        upright = _opaque(_upright(_eight_bit(source, image, bits), image))
+        return np.asarray(_srgb(upright.resize((side, side), Image.Resampling.BICUBIC), profile))
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Image.Image]:
+    """The image with only its header read. Any failure in the block names it."""
+    try:
+        if is_file(source):
+            with _open(source) as image:
+                yield _within_limit(image)
+        else:
+            yield _within_limit(source if isinstance(source, Image.Image) else _of_array(source))
+    except Exception as error:  # A decoder may raise anything on a damaged file.
+        name = source if isinstance(source, Path) else f"A given {_kind(source)}"
+        raise UnreadableError(f"{name} cannot be read as an image: {_cause(error)}.") from None
+
+
+def is_file(source: Source) -> bool:
+    """A path or a file's content, as opposed to pixels."""
+    return isinstance(source, Path) or (isinstance(source, np.ndarray) and source.ndim == 1)
+
+
+def sixteen_bit(source: Source, image: Image.Image) -> np.ndarray | None:
+    """The values of `opened(source)`, or None if they are not stored in 16 bits."""
+    if isinstance(source, Image.Image) or is_file(source):
+        return deep_values(image, (lambda: _open(source)) if is_file(source) else None)
+    values = _channels_last(source)  # type: ignore[arg-type]
+    return values if values.dtype == np.uint16 else None
+
+
+def _open(source: Any) -> Image.Image:
+    if isinstance(source, Path) and not source.is_file():
+        raise ValueError("there is no such file")
+    # Pillow warns of the sizes that `_within_limit` refuses.
+    quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+    with _FILTERING, quiet:
+        file = source if isinstance(source, Path) else io.BytesIO(source)
+        return Image.open(file, formats=FORMATS)
+
+
+def _kind(source: Source) -> str:
+    return "file" if is_file(source) else type(source).__name__
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return f"it has more than {MAX_PIXELS:,} pixels, so shrink it"
+    if isinstance(error, UnidentifiedImageError):
+        return f"it is damaged, or is none of {', '.join(FORMATS)}"
+    return str(error).strip().rstrip(".")
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return image
+
+
+def _channels_last(values: Tensor | np.ndarray) -> np.ndarray:
+    """Channels come first or last. Where both could hold, torch has them first and NumPy last."""
+    first = isinstance(values, Tensor)
+    if isinstance(values, Tensor):
+        values = (values.float() if values.is_floating_point() else values).numpy(force=True)
+    values = np.atleast_3d(values)
+    front, back = (values.shape[axis] in (1, 3, 4) for axis in (0, -1))
+    if values.ndim != 3 or not (front or back):
+        raise ValueError(f"its shape {values.shape} has no axis of 1, 3 or 4 channels at an end")
+    if front and (first or not back):
+        values = values.transpose(1, 2, 0)
+    return values[..., 0] if values.shape[2] == 1 else values
+
+
+def _of_array(given: Any) -> Image.Image:
+    if (values := _channels_last(given)).dtype != np.uint8:
+        top = 65535 if values.dtype == np.uint16 else 1 if values.dtype.kind in "fb" else 255
+        values = _bytes(values, top)
+    return Image.fromarray(values)
+
+
+def _bytes(values: np.ndarray, top: int) -> np.ndarray:
+    if not (values.min() >= -0.001 * top and values.max() <= 1.001 * top):
+        raise ValueError(
+            f"its {values.dtype} values run from {values.min():g} to {values.max():g}, and must "
+            f"lie between 0 and {top}"
+        )
+    return (values.astype(np.float32) * (255 / top)).round().astype(np.uint8)
+
+
+def _upright(pixels: Image.Image, image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the other tags, and fails on a malformed one."""
+    image.load()  # A TIFF turns itself here.
+    turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return pixels if turn is None else pixels.transpose(turn)
+
+
+def _eight_bit(source: Source, image: Image.Image, bits: int) -> Image.Image:
+    """Pillow's `convert` would clip deep greys to white. Of deep colours it keeps the top byte."""
+    if image.mode[0] in "IF" or bits < FULL_BITS:
+        values = sixteen_bit(source, image)
+        if values is not None:
+            return Image.fromarray(eight_bit(values, bits))
+    return Image.fromarray(_bytes(np.asarray(image), 1)) if image.mode == "F" else image
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """What is transparent becomes white, as a viewer shows it."""
+    if image.has_transparency_data:
+        paper = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    profiled = image.mode == "CMYK" and image.info.get("icc_profile")
+    return image if profiled or image.mode in ("RGB", "L") else image.convert("RGB")
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Phones save Display P3 and printers CMYK. Viewers too ignore a profile that does not fit."""
+    if profile:
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[return-value]
+    return image.convert("RGB")

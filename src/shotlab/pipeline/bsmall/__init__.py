@@ -1,1 +1,0 @@
-"""The B-SMALL branch of the pipeline."""

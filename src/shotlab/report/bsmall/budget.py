@@ -1,0 +1,63 @@
+"""What B-SMALL's models were trained with, and how that was tuned."""
+
+from collections.abc import Iterator
+
+from shotlab.core.config import flattened
+from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.report.bsmall.results import SparseResults
+from shotlab.report.results import Record
+from shotlab.report.table import Code, Row, Table
+
+
+def recipes(results: SparseResults) -> Table:
+    return Table(
+        {"Data set": dataset, "Task": task, "Model": Code(name)} | _described(params)
+        for dataset, task, name, params in _used(results)
+    )
+
+
+def studies(results: SparseResults) -> Table:
+    rows: list[Row] = []
+    for step, record in results.records.items():
+        if trials := record.get("trials"):
+            scores = [trial["score"] for trial in trials if trial["state"] == "complete"]
+            winner = next(trial for trial in trials if trial["number"] == record["winner"])
+            rows.append(
+                {
+                    "Data set": step.dataset,
+                    "Model": Code(step.name),
+                    "Trials × steps": f"{len(trials)} × {record['params']['trial']['steps']:,}",
+                    "Tuned": ", ".join(winner["values"]),
+                    "Scores": f"{min(scores):.3g} to {max(scores):.3g}",
+                    "Winner": f"trial {winner['number']}",
+                }
+            )
+    return Table(rows)
+
+
+def _used(results: SparseResults) -> Iterator[tuple[str, str, str, Record]]:
+    settings = [one for dataset in results.datasets for one in results.trained(dataset)]
+    models = [(setting, method) for setting in settings for method in results.params.methods]
+    for setting, name in models + [(one.setting, one.name) for one in results.experiments.entries]:
+        for model in results.models(setting, name)[:1]:
+            yield setting.dataset, setting.task, name, model["params"]
+    for network in results.params.networks:
+        if runs := results.record(SINUSOID, f"sensors-{network}").get("params"):
+            run = max(runs.values(), key=lambda run: bool(run["dropout"]))
+            yield SINUSOID, "a node", network, flattened(run["meta"] | {"dropout": run["dropout"]})
+
+
+def _described(params: Record) -> Row:
+    def listed(*names: str) -> str:
+        return ", ".join(f"{params[name]:.3g}" for name in names if params.get(name))
+
+    return {
+        "Steps × tasks": f"{params['steps']:,} × {params['tasks_per_step']}",
+        "Queries": params["queries"],
+        "Outer rate": f"{listed('lr')}, {params['schedule']}",
+        "Inner rate": listed("inner_lr"),
+        "Inner steps (training, test)": listed("inner_steps", "test_steps"),
+        "KL weight, ramp": listed("dropout.kl_weight", "dropout.kl_ramp"),
+        "log σ (start, rate)": listed("dropout.log_sigma", "dropout.log_sigma_lr"),
+        "Decay or dropout": listed("weight_decay", "unit_dropout"),
+    }

@@ -1,0 +1,146 @@
+"""B-SMALL's figures."""
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+
+from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.report.bsmall.results import SparseResults
+from shotlab.report.results import Setting
+
+BLUE, ORANGE, GREEN = sns.color_palette("tab10", 3)
+COLOURS = {"maml": BLUE, "bsmall": ORANGE, "maml_pruned": GREEN}
+
+
+def figures(results: SparseResults) -> dict[str, Figure | None]:
+    networks = {f"sensors_{name}": sensors(results, name) for name in results.params.networks}
+    return {
+        "sinusoids": sinusoids(results),
+        "loss_gap": loss_gap(results),
+        "sparsity_curve": sparsity_curve(results),
+        "sweep": sweep(results),
+        **networks,
+    }
+
+
+def sinusoids(results: SparseResults) -> Figure | None:
+    """Fig. 1 over all seeds, and the first seed's fitted curves."""
+    seeds = [record["pictures"] for record in results.every_record(SINUSOID, "evaluate")]
+    if not seeds:
+        return None
+    shared = next(iter(seeds[0].values()))
+    figure = Figure(figsize=(13, 3.4), layout="constrained")
+    by_step, *tasks = figure.subplots(1, 1 + len(shared["truth"]))
+    for number, axes in enumerate(tasks):
+        axes.plot(shared["x"], shared["truth"][number], color="0.75", linewidth=4, label="truth")
+        points = shared["support_x"][number], shared["support_y"][number]
+        axes.scatter(*points, color="black", s=16, zorder=3, label="support")
+        axes.set(title=f"Test task {number + 1}", xlabel="x")
+    for method, picture in seeds[0].items():
+        errors = np.mean([seed[method]["mse_by_step"] for seed in seeds], axis=0)
+        by_step.plot(errors, ".-", color=COLOURS[method])
+        for axes, after in zip(tasks, picture["after"], strict=True):
+            axes.plot(picture["x"], picture["before"], ":", color=COLOURS[method])
+            axes.plot(picture["x"], after, color=COLOURS[method], label=method)
+    by_step.set(title="Error by step", xlabel="gradient steps", ylabel="MSE")
+    _log_scale(by_step)
+    figure.legend(*tasks[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def loss_gap(results: SparseResults) -> Figure | None:
+    """Fig. 2, for each setting of the first data set."""
+    dataset = next(iter(results.params.datasets), "")
+    records = {m: record for m in results.params.methods if (record := results.record(dataset, m))}
+    if not records:
+        return None
+    names = list(next(iter(records.values()))["models"])
+    figure = Figure(figsize=(2.6 + 2.7 * len(names), 3.4), layout="constrained")
+    (grid,) = figure.subplots(1, len(names), squeeze=False)
+    for axes, name in zip(grid, names, strict=True):
+        for method, record in records.items():
+            curve = record["models"].get(name, {}).get("curve", [])
+            for key, style in (("train_loss", "-"), ("val_loss", "o--")):
+                steps, losses = ([p[k] for p in curve if key in p] for k in ("step", key))
+                label = f"{method}, {'training' if key == 'train_loss' else 'validation'}"
+                axes.plot(steps, losses, style, color=COLOURS[method], markersize=4, label=label)
+        axes.set(title=f"{dataset} {name}", xlabel="step")
+    grid[0].set_ylabel("loss on the queries")
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def sparsity_curve(results: SparseResults) -> Figure | None:
+    lines: dict[tuple[Setting, str], list[tuple[float | None, float, float]]] = {}
+    for entry in results.experiments.curve:
+        if accuracy := results.mean(entry.setting, entry.name):
+            key = entry.setting, "bsmall" if entry.model.dropout else "maml"
+            lines.setdefault(key, []).append((entry.model.sparsity, accuracy.mean, accuracy.ci95))
+    if not (settings := [*dict.fromkeys(setting for setting, _ in lines)]):
+        return None
+    figure = Figure(figsize=(7 * len(settings), 3.8), layout="constrained")
+    (grid,) = figure.subplots(1, len(settings), squeeze=False)
+    for (setting, method), points in lines.items():
+        axes, (sparsity, mean, width) = grid[settings.index(setting)], zip(*points, strict=True)
+        label = {"bsmall": "B-SMALL", "maml": "MAML, pruned and retrained"}[method]
+        axes.errorbar(
+            sparsity, mean, width, fmt="o-", capsize=3, color=COLOURS[method], label=label
+        )
+        axes.set(title=f"{setting.dataset}, {setting.task}", xlabel="sparsity (%)", xlim=(-3, 100))
+    grid[0].set_ylabel("test accuracy (%)")
+    grid[0].legend()
+    return figure
+
+
+def sweep(results: SparseResults) -> Figure | None:
+    if not results.sweep:
+        return None
+    (setting,) = results.trained(SINUSOID)
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    columns = zip(*results.sweep.values(), strict=True)
+    for method, names in zip(("bsmall", "maml_pruned"), columns, strict=True):
+        points = sorted(
+            (results.by_seed(setting, name).mean(), error.mean)
+            for name in names
+            if (error := results.mean(setting, name))
+        )
+        axes.plot(*zip(*points, strict=True), "o-", color=COLOURS[method], label=method)
+    by_seed = zip(
+        results.params.sinusoid_seeds, results.series(setting, "maml", "test"), strict=False
+    )
+    if dense := [series.values for seed, series in by_seed if results.params.sweep(seed)]:
+        axes.axhline(
+            np.mean(dense).item(), color=COLOURS["maml"], linestyle="--", label="maml, dense"
+        )
+    axes.set(xlabel="sparsity (%)", ylabel="MSE after 10 steps", xlim=(0, 100))
+    _log_scale(axes)
+    axes.legend()
+    return figure
+
+
+def sensors(results: SparseResults, network: str) -> Figure | None:
+    if not (models := results.record(SINUSOID, f"sensors-{network}").get("models")):
+        return None
+    schemes = list(dict.fromkeys(name.split("-")[1] for name in models))
+    figure = Figure(figsize=(4 * len(schemes), 3.4), layout="constrained")
+    (grid,) = figure.subplots(1, len(schemes), sharex=True, sharey=True, squeeze=False)
+    for name, model in models.items():
+        method, scheme = name.split("-")
+        points = [(p["bytes"] / 1e6, p["val_mse"]) for p in model["curve"] if "bytes" in p]
+        axes = grid[schemes.index(scheme)]
+        axes.plot(*zip(*points, strict=True), ".-", color=COLOURS[method], label=method)
+        axes.set(title=scheme, xlabel="megabytes sent by all nodes")
+        _log_scale(axes)
+    grid[0].set_ylabel("validation MSE")
+    grid[0].legend()
+    return figure
+
+
+def _log_scale(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()

@@ -1,0 +1,132 @@
+"""The measurements that show that each of MetAdapt's treatments took effect.
+
+None reads a test class. They come from the stages' records, and from validation scores.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from shotlab.methods.metadapt.block.params import EDGES
+from shotlab.methods.metadapt.block.warm_start import RESIDUAL_PATH
+from shotlab.report.claim import Check
+from shotlab.report.results import Record, Results, Setting
+
+
+def recorded(name: str, words: str, least: float, stage: str) -> Check:
+    return Check(name, words, least, partial(_values, name, stage))
+
+
+def _values(name: str, stage: str, results: Results, setting: Setting) -> list[float]:
+    """What that stage noted under `checks`, at the claim's shot if it noted one for each."""
+    noted = [
+        _noted(record)
+        for step, record in results.records.items()
+        if (step.dataset, step.stage) == (setting.dataset, stage)
+    ]
+    values = [one.get(f"{name}_{setting.shot}shot", one.get(name)) for one in noted]
+    found = [value for value in values if value is not None]
+    return found if found == values else []
+
+
+def _own_alpha_wins(results: Results, setting: Setting) -> list[float]:
+    """The low end of the 95% interval of the seeds' mean gain, over their tasks."""
+    gains, errors = (
+        _values(f"own_alpha_{part}", "controllers", results, setting) for part in ("gain", "error")
+    )
+    return [(sum(gains) - 1.96 * math.hypot(*errors)) / len(gains)] if gains else []
+
+
+def _noted(record: Record) -> Record:
+    """Controllers from an earlier release have only their summary's spread, at one shot."""
+    summary = record.get("adaptation")
+    spread = {f"alpha_varies_{summary['shot']}shot": summary["spread"]} if summary else {}
+    return spread | record.get("checks", {})
+
+
+def _weights(results: Results, dataset: str, label: str) -> dict[int | None, np.ndarray]:
+    """Each seed's (edges, operations) mixing weights."""
+    return {
+        seed: softmax(np.array(one["alpha"]), 1)
+        for seed, one in _searches(results, dataset, label).items()
+    }
+
+
+def _searches(results: Results, dataset: str, label: str) -> dict[int | None, Record]:
+    return {
+        step.seed: record
+        for step, record in results.records.items()
+        if (step.dataset, step.label) == (dataset, label) and "alpha" in record
+    }
+
+
+def _movement(record: Record) -> float:
+    """From uniform or, if that is nearer, from where a warm bias had put them."""
+    weights, bias = softmax(np.array(record["alpha"]), 1), record["params"]["search"]["warm_bias"]
+    path = [
+        [name == RESIDUAL_PATH.get(edge, ("zero",))[0] for name in record["operations"]]
+        for edge in EDGES
+    ]
+    return min(_distance(weights, softmax(start * np.array(path), 1)) for start in (0.0, bias))
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """Total variation, averaged over the edges."""
+    return float(np.abs(first - second).sum(1).mean() / 2)
+
+
+def moved(name: str, stage: str) -> Check:
+    def measure(results: Results, setting: Setting) -> list[float]:
+        return [*map(_movement, _searches(results, setting.dataset, stage).values())]
+
+    words = f"The distance of {stage}'s mixing weights from uniform"
+    return Check(name, words, 0.15, measure, ".3f")
+
+
+def _orders_apart(results: Results, setting: Setting) -> list[float]:
+    first, second = (
+        _weights(results, setting.dataset, f"dag_{n}_order") for n in ("first", "second")
+    )
+    return [_distance(first[seed], second[seed]) for seed in first if seed in second]
+
+
+def _keeps_up(results: Results, _: Setting) -> list[float]:
+    """On the first data set, which alone has that control."""
+    gains = [
+        results.difference(setting, "resnet12_continued", "resnet12", "val")
+        for setting in results.settings(results.lab.datasets[0])
+    ]
+    return [gain.mean for gain in gains if gain]
+
+
+# fmt: off
+TRAINED = Check(
+    "block_trained",
+    "On the first data set, a residual block trained as the graphs are, less resnet12, in points",
+    -1.0, _keeps_up, "+.2f",
+)
+ORDERS = Check(
+    "orders_differ", "The distance between first and second order's mixing weights",
+    0.05, _orders_apart, ".3f",
+)
+LARGE_KERNELS = recorded(
+    "large_kernels", "The 5×5 operations' share of the edges' output", 0.1, "search"
+)
+CONTROLLERS = (
+    recorded(
+        "alpha_varies", "How far a task's weights are from the tasks' mean", 0.02, "controllers"
+    ),
+    Check(
+        "own_alpha_wins",
+        "On training tasks, the loss with another task's α less that with its own: the low end "
+        "of its interval",
+        0.0, _own_alpha_wins, "+.4f",
+    ),
+)
+FINETUNING = (
+    recorded("metadapt_loss_falls", "The loss's fall in fine-tuning", 0.2, "evaluate"),
+    recorded("metadapt_labels_change", "The labels that fine-tuning changes", 0.02, "evaluate"),
+)
+# fmt: on

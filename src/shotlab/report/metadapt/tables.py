@@ -1,0 +1,88 @@
+"""MetAdapt's tables of accuracies."""
+
+from shotlab.report.metadapt import published
+from shotlab.report.results import Results, Setting
+from shotlab.report.table import Bold, Code, Row, Table, interval
+
+TABLE_5 = {
+    "resnet12": "a. ResNet-12",
+    "dag_uniform": "b. Last block as a graph, uniform α",
+    "dag_first_order": "c. + searched α",
+    "dag_second_order": "d. + second order",
+    "dag_all_ops": "e. + 5×5 operations",
+    "controllers": "f. + controllers",
+    "flip": "g. + test-time flip",
+    "metadapt": "h. + fine-tuning",
+}
+TABLE_4 = {"s_metadapt": "S-MetAdapt", "metadapt": "MetAdapt"}
+CONTROLS = [
+    ("What does the search's training do to a plain block?", "resnet12_continued", "resnet12"),
+    ("Does the searched block beat that one?", "dag_all_ops", "resnet12_continued"),
+    ("Does the whole method beat it?", "metadapt", "resnet12_continued"),
+    ("Do the controllers use the task?", "controllers", "controllers_shuffled"),
+    ("How much could α give, with extra labels?", "alpha_oracle", "dag_all_ops"),
+]
+
+
+def headline(results: Results) -> Table:
+    rows = []
+    for dataset in results.lab.datasets:
+        for setting in results.settings(dataset):
+            base, full = (
+                published.accuracy(dataset, m, *setting[1:3]) for m in ("resnet12", "metadapt")
+            )
+            row: Row = {"Data set": dataset, "Task": setting.task}
+            for method in ("pixels", "resnet12", "metadapt"):
+                row[Code(method)] = interval(results.mean(setting, method))
+            row["Paired gain"] = interval(results.difference(setting, "metadapt", "resnet12"), "+")
+            if base and full:
+                row["Published"] = f"{base:.2f} → {full:.2f}"
+            rows.append(row)
+    return Table(rows)
+
+
+def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> Table:
+    """Our rows with the published figure for each. `dataset` is one of the paper's."""
+    rows = []
+    for method, label in labels.items():
+        row: Row = {"Row": label, "Method": Code(method)}
+        for setting in results.settings(results.dataset_for(dataset)):
+            row[f"{setting.shot}-shot"] = interval(results.mean(setting, method))
+            if figure := published.accuracy(dataset, method, *setting[1:3]):
+                row[f"Published {setting.shot}-shot"] = f"{figure:.2f}"
+        rows.append(row)
+    return Table(rows)
+
+
+def among_others(results: Results, dataset: str, others: list[published.Row]) -> Table:
+    """The paper's comparison table, with our rows below it."""
+    rows: list[Row] = [
+        {
+            "Method": row.method,
+            "Network": row.architecture,
+            "1-shot": f"{row.one_shot:.2f}",
+            "5-shot": f"{row.five_shot:.2f}",
+            "Source": "published",
+        }
+        for row in others
+    ]
+    ours = results.dataset_for(dataset)
+    for method in ("resnet12", "metadapt_transferred", "metadapt"):
+        if method in published.ACCURACY[dataset]:
+            row: Row = {"Method": Code(method), "Source": (Bold("measured"), f" on {ours}")}
+            for shot in published.SHOTS:
+                row[f"{shot}-shot"] = interval(
+                    results.mean(Setting(ours, published.WAY, shot), method)
+                )
+            rows.append(row)
+    return Table(rows)
+
+
+def controls(results: Results) -> Table:
+    rows = []
+    for question, first, second in CONTROLS:
+        row: Row = {"Question": question, "Difference": (Code(first), " − ", Code(second))}
+        for setting in results.settings(results.lab.datasets[0]):
+            row[f"{setting.shot}-shot"] = interval(results.difference(setting, first, second), "+")
+        rows.append(row)
+    return Table(rows)

@@ -1,1 +1,0 @@
-"""Reading images that come as downloads, folders or pickles."""

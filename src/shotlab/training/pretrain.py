@@ -1,0 +1,163 @@
+"""The two pre-training objectives."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from shotlab.core.hashing import derive_seed
+from shotlab.data.augment import augment
+from shotlab.data.episodes import sample_episodes
+from shotlab.data.imageset import ImageSet
+from shotlab.heads.head import loss_and_accuracy
+from shotlab.models.network import Network
+from shotlab.training.loop import Point
+from shotlab.training.pretrain_params import PretrainParams
+from shotlab.training.schedules import rate, sgd
+from shotlab.training.seeding import seeded
+from shotlab.training.team import MicroBatches
+from shotlab.training.validation import Validation
+
+
+def classifier(width: int, hidden: int, classes: int, layers: int = 1) -> nn.Module:
+    """Thrown away after training. Hidden `layers` take on what is specific to these classes."""
+    if not hidden:
+        return nn.Linear(width, classes)
+    return nn.Sequential(*hidden_layers(width, hidden, layers), nn.Linear(hidden, classes))
+
+
+def hidden_layers(width: int, hidden: int, layers: int) -> list[nn.Module]:
+    parts: list[nn.Module] = []
+    for inputs in [width] + [hidden] * (layers - 1):
+        parts += [nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.ReLU()]
+    return parts
+
+
+class Batch(NamedTuple):
+    """`logits` are (..., classes), and `labels` (...) their right answers.
+
+    `features` are those of the same images, and `classes` (...) their numbers among all the
+    training classes. With episodes the images are the queries, and `...` is (episodes, Q).
+    Only episodes have `support`, the support's (episodes, S, ...) features, and `support_labels`.
+    """
+
+    logits: Tensor
+    labels: Tensor
+    features: Tensor
+    classes: Tensor
+    support: Tensor | None = None
+    support_labels: Tensor | None = None
+
+
+class PretrainJob:
+    """Trains a new ResNet-12, or whichever network `build` makes.
+
+    A subclass may bring its own `classifier`, `loss`, `optimizer` and `rate`.
+    """
+
+    def __init__(
+        self,
+        train: ImageSet,
+        validation: Validation,
+        params: PretrainParams,
+        seed: int,
+        build: Callable[[], Network] | None = None,
+    ) -> None:
+        self.train, self.validation, self.params, self.seed = train, validation, params, seed
+        self.steps, self.validate_every = params.steps, params.validate_every
+        self.hardware, self.episodic = validation.hardware, params.objective == "episodes"
+        self.images = self.hardware.store(train.images)
+        with seeded(derive_seed(seed, "pretrain")):
+            self.network = build() if build else Network(params)
+            self.model = nn.ModuleList([self.network])
+            if not self.episodic:
+                width = self.network.width(train.images.shape[1])
+                self.model.append(self.classifier(width, len(train.counts)))
+        self.hardware.place(self.model)
+        self.embed = torch.compile(self.network) if self.hardware.compile else self.network
+        learning = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self.optimizers = [self.optimizer(learning)]
+        # The schedule keeps the ratios between an optimiser's groups.
+        self.shares = [group["lr"] / params.lr for group in self.optimizers[0].param_groups]
+        units = params.episodes_per_step if self.episodic else params.batch_size
+        self.batch = MicroBatches(
+            self.model,
+            self.hardware.team,
+            min(units, len(self.images)),
+            params.micro_batches,
+            least=1 if self.episodic else 2,  # For the classifier's batch norm.
+        )
+
+    def classifier(self, width: int, classes: int) -> nn.Module:
+        return classifier(width, self.params.classifier_hidden, classes)
+
+    def rate(self, step: int) -> float:
+        return rate(self.params, step)
+
+    def optimizer(self, weights: list[nn.Parameter]) -> Optimizer:
+        return sgd(weights, self.params, nesterov=True)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return loss_and_accuracy(batch.logits, batch.labels, self.params.label_smoothing)[0]
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        def metrics(part: slice) -> tuple[Tensor, Tensor]:
+            batch = (self._episodes if self.episodic else self._classification)(step, part)
+            return self.loss(batch), loss_and_accuracy(batch.logits, batch.labels)[1]
+
+        self.model.train()
+        loss, accuracy = self.batch.backward(self.optimizers, metrics)
+        for group, share in zip(self.optimizers[0].param_groups, self.shares, strict=True):
+            group["lr"] = share * self.rate(step)
+        self.optimizers[0].step()
+        return {"train_loss": loss, "train_accuracy": accuracy}
+
+    def validate(self) -> Point:
+        return self.validation.of(self.network.eval(), self.network.head)
+
+    def _classification(self, step: int, part: slice) -> Batch:
+        """Logits over all training classes."""
+        rows = batch_rows(len(self.images), self.batch.units, self.seed, step)[part]
+        features = self._embed(rows, step, part)
+        labels = self.hardware.tensor(self.train.labels[rows])
+        return Batch(self.model[1](features.mean((2, 3))), labels, features, labels)
+
+    def _episodes(self, step: int, part: slice) -> Batch:
+        """The head's logits for the queries of a few episodes."""
+        episodes = sample_episodes(
+            self.train.rows,
+            self.params.episode,
+            derive_seed(self.seed, "pretrain episodes", step),
+            range(part.start, part.stop),
+        )
+        rows = np.hstack([episodes.support, episodes.query])
+        features = self._embed(rows.ravel(), step, part).unflatten(0, rows.shape)
+        support, query = features.tensor_split([episodes.support.shape[1]], dim=1)
+        labels = self.hardware.tensor(episodes.support_labels)
+        logits = self.network.head(support, labels, query, episodes.way)
+        truth = self.hardware.tensor(episodes.query_labels)
+        classes = self.hardware.tensor(self.train.labels[episodes.query])
+        return Batch(logits, truth, query, classes, support, labels)
+
+    def _embed(self, rows: np.ndarray, step: int, part: slice) -> Tensor:
+        seed = derive_seed(self.seed, "augment", step) + part.start
+        images = self.hardware.take(self.images, rows)
+        images = augment(images, self.params.augment, torch.Generator().manual_seed(seed))
+        with self.hardware.autocast():
+            return self.embed(images).float()
+
+
+def batch_rows(count: int, size: int, seed: int, step: int) -> np.ndarray:
+    """A step's `size` rows. Each epoch goes through all `count` in a new order."""
+    epoch, batch = divmod(step, count // size)
+    return _shuffled(count, derive_seed(seed, "epoch", epoch))[batch * size : (batch + 1) * size]
+
+
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int) -> np.ndarray:
+    """Kept for the epoch, or a step would take longer the more images there are."""
+    return np.random.default_rng(seed).permutation(count)

@@ -1,0 +1,44 @@
+"""Parameters of pre-training."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from shotlab.core.config import Fraction
+from shotlab.data.params import AugmentParams, EpisodeShape
+from shotlab.models.params import ResNetParams, StemParams
+from shotlab.training.params import SGDParams
+
+
+class PretrainParams(SGDParams):
+    """A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
+
+    With a `stem`, nothing is trained.
+    """
+
+    stem: StemParams | None = None
+    objective: Literal["episodes", "classification"] = "episodes"
+    backbone: ResNetParams = ResNetParams()
+    head: Literal["svm", "prototypes"] = "svm"
+    pool: bool = False
+    normalise: bool = False
+    augment: AugmentParams = AugmentParams()
+    label_smoothing: Fraction = 0.0
+    batch_size: Annotated[int, Field(ge=2)] = 128
+    classifier_hidden: NonNegativeInt = 0
+    episode: EpisodeShape = EpisodeShape()
+    episodes_per_step: PositiveInt = 4
+
+    @model_validator(mode="after")
+    def _pools_a_hub_model(self) -> Self:
+        if self.on_hub and not self.pool:
+            raise ValueError("a Hub model's own features are pooled ones, so pool must be true")
+        return self
+
+    @property
+    def on_hub(self) -> bool:
+        return bool(self.stem and self.stem.hub)
+
+    @property
+    def pixel_statistics(self) -> tuple[list[float] | None, list[float] | None]:
+        return (self.stem.mean, self.stem.std) if self.stem else (None, None)
