@@ -1,4 +1,4 @@
-"""The episodes that a step will draw, and whether the data can fill them."""
+"""The episodes that a stage will draw, and whether the data can fill them."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ Counts = dict[str, dict[str, int]]
 class Draw(NamedTuple):
     """From a `split`, or from half of each class, or from at most `cap` images of each.
 
-    `names` says where params.yaml sets the shape.
+    `names` says where params.yaml sets the shape. `dataset` is set if it is not the stage's own.
     """
 
     split: str
@@ -21,6 +21,7 @@ class Draw(NamedTuple):
     extra: int = 0
     halved: bool = False
     cap: int | None = None
+    dataset: str = ""
 
     @property
     def images_per_class(self) -> int:

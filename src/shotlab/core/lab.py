@@ -3,6 +3,7 @@
 import copy
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,6 +19,7 @@ from shotlab.training.params import HardwareParams
 
 PARAMS = Path("params.yaml")
 ABSENT: Any = object()
+_adapter = cache(TypeAdapter)
 
 
 class DataParams(Params):
@@ -120,7 +122,7 @@ class Lab(Shared):
 
         A section may be left out if nothing asks for it, or if all that it holds has a default.
         """
-        values, adapter = self.at(name, ABSENT), TypeAdapter(model)
+        values, adapter = self.at(name, ABSENT), _adapter(model)
         if values is ABSENT:
             try:
                 return adapter.validate_python({})

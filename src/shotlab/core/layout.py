@@ -1,12 +1,10 @@
 """Where the pipeline's files are."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SPLITS = ("train", "val", "test")
-# The record of a stage that no listed method needed.
-SKIPPED = '{"skipped": true}\n'
 
 
 def shared_root() -> Path:
@@ -32,7 +30,8 @@ class Layout:
     root: Path = Path()
 
     def split(self, split: str) -> Path:
-        return self.artifacts("data") / f"{split}.safetensors"
+        """Every branch reads the same images."""
+        return replace(self, branch="").artifacts("data") / f"{split}.safetensors"
 
     def artifacts(self, name: str, seed: int | None = None) -> Path:
         """In DVC's cache."""
