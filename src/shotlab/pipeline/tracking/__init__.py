@@ -1,1 +1,1 @@
-"""Logging to MLflow: a `Run` posts messages, an outbox queues them, and a writer sends them."""
+"""MLflow as a view of results/: `live` logs a stage as it runs, and `sync` adds what is missing."""

@@ -1,64 +1,59 @@
-"""Why MLflow took nothing, in its own words, and what the user can do about it."""
+"""Messages that say why MLflow took nothing, and what the user can do about it."""
 
 import re
 import shlex
+import sys
 import textwrap
 
+from shotlab.core.layout import shared_root
 from shotlab.errors import plain_message
 
-LOG_IN = (
-    "set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN, to an "
-    "account that may write there"
-)
-ANOTHER_STORE = (
-    "Unset MLFLOW_TRACKING_URI to use the lab's own store, or give it a server's or a database's "
-    "address, such as sqlite:///mlflow.db."
-)
+LOG_IN = "set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
+CHECK_SERVER = "Check the server, the network and MLFLOW_TRACKING_URI."
+GOES_ON = "The work goes on, and the stage `report` adds what MLflow lacks from results/."
 
-
-def unusable(error: Exception) -> str | None:
-    """The message for an address that will never work, so that runs must not wait for it."""
-    from mlflow.tracking.registry import UnsupportedModelRegistryStoreURIException
-
-    if isinstance(error, UnsupportedModelRegistryStoreURIException):
-        return f"MLFLOW_TRACKING_URI names no store that MLflow has.\n{ANOTHER_STORE}"
-    if "MLFLOW_ALLOW_FILE_STORE" in str(error):
-        return f"MLFLOW_TRACKING_URI names a folder. MLflow says: {_words(error)}\n{ANOTHER_STORE}"
-    return None
+_warned: set[tuple[object, str]] = set()
 
 
 def explained(error: Exception, uri: str) -> str:
-    """For a store at `uri` that may take the same writes later."""
-    from requests.exceptions import ConnectionError, RetryError, Timeout
-
-    uri, on_server = _without_password(uri), uri.startswith(("http:", "https:"))
+    """Two lines on the failure of the store at `uri`: the cause, and the way out."""
+    uri, words = without_password(uri), quoted(error)
     if message := plain_message(error):
         return f"MLflow cannot write to {uri}. {message}"
-    if isinstance(error.__context__, ConnectionError | RetryError | Timeout):
-        return (
-            f"MLflow cannot be reached: {_words(error)}\n"
-            "Check the server, the network and MLFLOW_TRACKING_URI."
-        )
-    if "out-of-date database schema" in str(error) and not on_server:
+    if is_unreachable(error):
+        return f"MLflow cannot be reached: {words}\n{CHECK_SERVER}"
+    if uri.startswith(("http:", "https:")):  # MLflow drops the status of some proxies' refusals.
+        way_out = f"Check MLFLOW_TRACKING_URI. If the server wants a login, {LOG_IN}."
+    elif "out-of-date database schema" in str(error):
         way_out = (
             f"Back the database up, and run `mlflow db upgrade {shlex.quote(uri)}`. If a newer "
             "MLflow wrote it, upgrade MLflow instead."
         )
-    elif getattr(error, "error_code", "") in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
-        way_out = f"To log in, {LOG_IN}."
-    elif on_server:  # MLflow drops the status of a proxy's refusal, if that is JSON.
-        way_out = f"Check MLFLOW_TRACKING_URI. If the server wants a login, {LOG_IN}."
+    elif uri.startswith(("sqlite", "postgresql", "mysql", "mssql")):
+        way_out = "Check that database. If it is damaged, restore it, or move it away."
     else:
-        way_out = (
-            "Check that database. If it is damaged, restore it, or move it away to start anew."
-        )
-    return f"MLflow cannot use {uri}: {_words(error)}\n{way_out}"
+        way_out = "Unset MLFLOW_TRACKING_URI, or give it a server's or a database's address."
+    return f"MLflow cannot use {uri}: {words}\n{way_out}"
 
 
-def _words(error: Exception) -> str:
-    """On one line, and short although a proxy may answer with a whole web page."""
-    return textwrap.shorten(_without_password(str(error) or type(error).__name__), 600)
+def is_unreachable(error: Exception) -> bool:
+    """Whether the server gave no answer at all, which may have taken a timeout to learn."""
+    from requests.exceptions import ConnectionError, RetryError, Timeout
+
+    return isinstance(error.__context__, ConnectionError | RetryError | Timeout)
 
 
-def _without_password(text: str) -> str:
+def warn(message: str) -> None:
+    """Print a warning, unless this process has given this lab one with the same last line."""
+    if (key := (shared_root(), message.rpartition("\n")[2])) not in _warned:
+        _warned.add(key)
+        print(message, file=sys.stderr, flush=True)
+
+
+def quoted(error: Exception) -> str:
+    """The error on one short line, although a proxy may answer with a whole web page."""
+    return textwrap.shorten(without_password(str(error) or type(error).__name__), 400)
+
+
+def without_password(text: str) -> str:
     return re.sub(r"(://[^/:@\s]*):[^/\s]*@", r"\1:PASSWORD@", text)

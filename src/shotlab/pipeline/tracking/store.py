@@ -1,9 +1,9 @@
-"""The MLflow store: the project's own SQLite file, unless MLFLOW_TRACKING_URI names another."""
+"""The MLflow store: the lab's own SQLite file, unless MLFLOW_TRACKING_URI names another."""
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
@@ -12,17 +12,17 @@ from filelock import FileLock
 
 from shotlab.core.layout import shared_root
 from shotlab.core.storage import atomic
-from shotlab.pipeline.tracking.moving import follow_the_lab
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "WARNING"}
-# By default a request to an absent server is retried for minutes. The outbox tries again itself.
-IMPATIENT = {
+# MLflow reads these as it is imported. By default it asks an absent server again for minutes.
+SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
 
@@ -30,46 +30,50 @@ def database() -> Path:
     return shared_root() / "tracking" / "mlflow.db"
 
 
-def own_uri() -> str:
-    return _address(database())
-
-
 def named_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI")
+    """The store that the user has chosen in place of the lab's own, if any."""
+    return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
-def import_mlflow() -> "type[MlflowClient]":
-    for variable, value in (QUIET | IMPATIENT).items():
-        os.environ.setdefault(variable, value)
-    from mlflow import MlflowClient
-
-    return MlflowClient
+def store_uri() -> str:
+    return named_uri() or _address(database())
 
 
-@contextmanager
-def connected(uri: str | None) -> "Iterator[MlflowClient]":
-    """A client of the store at `uri`, or of the lab's own. The lab's other processes wait."""
-    database().parent.mkdir(exist_ok=True)
-    # Two processes that create the database at once corrupt it.
-    with FileLock(database().with_name(".mlflow.lock")):
-        if not (uri or (database().exists() and database().stat().st_size)):
+def store_lock() -> FileLock:
+    """The lock that the lab's processes hold while they create or look over the store."""
+    return FileLock(database().with_name(".mlflow.lock"))
+
+
+def connect() -> "MlflowClient":
+    """A client of the store. The lab's own is created if it is new, and mended if it has moved."""
+    if uri := named_uri():
+        return _client(uri)
+    with store_lock():  # Two processes that create the database at once corrupt it.
+        if not (database().exists() and database().stat().st_size):
             _create_database()
-        client = import_mlflow()(uri or own_uri())
-        if not uri:
-            follow_the_lab(database(), _files())
-        yield client
+        client = _client(store_uri())
+        _follow_the_lab()
+    return client
 
 
-def open_experiment(name: str) -> "tuple[MlflowClient, str]":
-    """A client, and the id of the experiment, which is made if it is new."""
-    with connected(uri := named_uri()) as client:
+def experiment_id(client: "MlflowClient", name: str) -> str:
+    """The id of the experiment, which is created if it is new and restored if it was deleted."""
+    with store_lock():
         if (experiment := client.get_experiment_by_name(name)) is None:
             # Without this tag the UI opens on its pages for language models.
             tags = {"mlflow.experimentKind": "custom_model_development"}
-            return client, client.create_experiment(name, None if uri else _files().as_uri(), tags)
+            return client.create_experiment(name, None if named_uri() else _files().as_uri(), tags)
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
-        return client, experiment.experiment_id
+        return experiment.experiment_id
+
+
+def _client(uri: str) -> "MlflowClient":
+    for variable, value in SETTINGS.items():
+        os.environ.setdefault(variable, value)
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
 
 
 def _files() -> Path:
@@ -81,7 +85,7 @@ def _address(path: Path) -> str:
 
 
 def _create_database() -> None:
-    """Whole or not at all: MLflow cannot finish migrations that were cut short."""
+    """Create the database whole or not at all: MLflow cannot finish migrations that were cut."""
     # An earlier shotlab read a % or ? in the path as a URL's. It left an empty file here, and
     # kept the runs there.
     stray = Path(unquote(str(database()).partition("?")[0]))
@@ -89,4 +93,33 @@ def _create_database() -> None:
         if database().exists() and stray != database() and stray.is_file():
             shutil.copyfile(stray, scratch)
         else:
-            import_mlflow()(_address(scratch)).search_experiments()
+            _client(_address(scratch)).search_experiments()
+
+
+def _follow_the_lab() -> None:
+    """Point the runs at this lab's files. MLflow stores full paths, and cannot change them."""
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    here = _files().as_uri()
+    with closing(sqlite3.connect(database(), timeout=20)) as connection, connection:
+        moved = connection.execute(
+            "SELECT run_uuid, artifact_uri, artifact_location FROM runs "
+            "JOIN experiments USING (experiment_id) "
+            "WHERE artifact_location LIKE 'file:%/tracking/files' AND artifact_location != ?",
+            [here],
+        ).fetchall()
+        for run, location, there in moved:
+            if location.startswith(f"{there}/"):
+                below = location.removeprefix(f"{there}/")
+                # An earlier shotlab went on writing to the old path after a move.
+                old = local_file_uri_to_path(location)
+                if not (_files() / below).exists() and os.path.isdir(old):
+                    shutil.copytree(old, _files() / below)
+                connection.execute(
+                    "UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?", [f"{here}/{below}", run]
+                )
+        connection.execute(
+            "UPDATE experiments SET artifact_location = ?1 "
+            "WHERE artifact_location LIKE 'file:%/tracking/files' AND artifact_location != ?1",
+            [here],
+        )
