@@ -1,14 +1,10 @@
-"""The files that a piece of code runs, found from its imports without running it.
-
-This is the one answer to "has the code changed": DVC's dependencies, the keys of checkpoints,
-studies, cached features and cached scores, and a plug-in's digest all come from here.
-"""
+"""The files that a piece of code runs or reads, found from its source without running it."""
 
 import ast
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import resolve_name
+from os.path import isfile
 from pathlib import Path
 
 from shotlab.core.hashing import digest, file_digest
@@ -17,12 +13,11 @@ from shotlab.errors import ShotlabError
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the repository's files in `project`. An editable install has the repository.
 REPOSITORY = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
-ROOTS = {"shotlab": PACKAGE, "stages": REPOSITORY / "stages", "plugins": Path("plugins")}
-DATA = (".jinja", ".json", ".cpp", ".hpp")
+PLUGINS = Path("plugins")
 
 
 def files_of(*modules: str, within: tuple[str, ...] = ("",)) -> dict[str, Path]:
-    """Those modules and all that they import, by name, with the data files beside them.
+    """The files of those modules and of all that they import, in shotlab or in the lab's folder.
 
     Imports inside functions count. `within` has the starts of the names that are followed.
     """
@@ -33,12 +28,17 @@ def files_of(*modules: str, within: tuple[str, ...] = ("",)) -> dict[str, Path]:
         if module not in seen and module.startswith(within) and (path := file_of(module)):
             found[module] = path
             package = module if path.stem == "__init__" else module.rpartition(".")[0]
-            waiting += [module.rpartition(".")[0], *_imports(path, path.read_bytes(), package)]
-            if path.stem == "__init__" and path.is_absolute():
-                beside = (file for file in path.parent.iterdir() if file.suffix in DATA)
-                found |= {f"{module}/{file.name}": file for file in beside}
+            waiting += [module.rpartition(".")[0], *_imported(parsed(path), package)]
         seen.add(module)
     return found
+
+
+def file_of(module: str) -> Path | None:
+    """A module's file: an absolute path in shotlab, or a relative one in the lab's folder."""
+    top, *parts = module.split(".")
+    base = "/".join([str(PACKAGE) if top == "shotlab" else top, *parts])
+    files = filter(isfile, [f"{base}.py", f"{base}/__init__.py"] if top else [])
+    return next(map(Path, files), None)
 
 
 def code_digest(*modules: str, within: tuple[str, ...] = ("",)) -> str:
@@ -46,23 +46,23 @@ def code_digest(*modules: str, within: tuple[str, ...] = ("",)) -> str:
     return digest({name: file_digest(path) for name, path in files.items()})
 
 
-def file_of(module: str) -> Path | None:
-    top, *parts = module.split(".")
-    if top not in ROOTS:
-        return None
-    base = "/".join([str(ROOTS[top]), *parts])  # As text, since most names are no file.
-    return next(map(Path, filter(os.path.isfile, [f"{base}.py", f"{base}/__init__.py"])), None)
+def folder_digest(paths: Iterable[Path]) -> str:
+    """A digest of these files, and of the files in these folders but for Python's caches."""
+    files = (file for path in paths for file in [path, *sorted(path.rglob("*"))])
+    return digest([file_digest(f) for f in files if f.is_file() and "__pycache__" not in f.parts])
 
 
-@cache
-def _imports(path: Path, source: bytes, package: str) -> list[str]:
+def parsed(path: Path) -> ast.Module:
     try:
-        return list(_named(ast.parse(source), package))
+        return _parse(path.read_bytes())
     except SyntaxError as error:
         raise ShotlabError(f"{path}, line {error.lineno}: {error.msg}.") from None
 
 
-def _named(node: ast.AST, package: str) -> Iterator[str]:
+_parse = cache(ast.parse)
+
+
+def _imported(node: ast.AST, package: str) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
@@ -70,4 +70,4 @@ def _named(node: ast.AST, package: str) -> Iterator[str]:
         yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
     elif not isinstance(node, ast.expr):
         for child in ast.iter_child_nodes(node):
-            yield from _named(child, package)
+            yield from _imported(child, package)

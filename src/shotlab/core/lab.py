@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, TypeAdapter, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, model_validator
 
 from shotlab.core.config import Changes, Distinct, Name, Params
 from shotlab.core.layout import work_root
 from shotlab.core.params_file import explained, read_yaml
+from shotlab.core.space import StudyParams
 from shotlab.data.params import ValidationParams
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.params import AlsoParams, ProtocolParams
@@ -73,6 +74,15 @@ class ParallelParams(Params):
         if self.hosts > 1 and not re.fullmatch(r"\S+:\d+", self.rendezvous or ""):
             raise ValueError("several hosts need a rendezvous, as HOST:PORT of one of them")
         return self
+
+
+class ClaimEntry(Params):
+    """`method` beats `baseline` by `margin` points or more. `dataset` is the first, unless set."""
+
+    method: Name
+    baseline: Name
+    margin: PositiveFloat = 0.5
+    dataset: Name | None = None
 
 
 class Shared(Params):
@@ -147,6 +157,15 @@ class Lab(Shared):
     def methods_on(self, dataset: str) -> list[str]:
         lists = self.methods if dataset == self.datasets[0] else [("main", self.methods.main)]
         return [name for _, names in lists for name in names]
+
+    def study(self, place: str) -> StudyParams:
+        """The study that is described at this place, such as `tune`."""
+        return self.section(place, StudyParams).at(place)
+
+    def describes(self, method: str) -> bool:
+        """Whether it gives this name to a model of its own, which a built-in method yields to."""
+        own = self.at(f"evaluate.learners.{method}.model") or method in self.at("ablate", {})
+        return bool(own)
 
     def error(self, problem: str) -> ShotlabError:
         return ShotlabError(f"{self.path}: {problem}")

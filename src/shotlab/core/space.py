@@ -55,6 +55,17 @@ class StudyParams(Params):
     space: dict[str, Range]
     pruner: Literal["median", "halving"] = "median"
     reuse: bool = False
+    _place: str = "the study"
+
+    @property
+    def place(self) -> str:
+        """Where params.yaml describes it, for messages."""
+        return self._place
+
+    def at(self, place: str) -> Self:
+        placed = self.model_copy()
+        placed._place = place
+        return placed
 
     @model_validator(mode="after")
     def _has_something_to_try(self) -> Self:
@@ -68,8 +79,9 @@ class StudyParams(Params):
         space = self.space.items() if self.trials else ()
         return [{}, *({name: value} for name, values in space for value in values.extremes)]
 
-    def problems(self, written: Mapping[str, Any], place: str) -> Iterator[str]:
-        """Why it cannot start from the values `written`. It stands at `place` in params.yaml."""
+    def problems(self, written: Mapping[str, Any]) -> Iterator[str]:
+        """Why it cannot start from the values `written`."""
+        place = self.place
         if self.trials and self.pruner == "halving" and 2 * self.steps < written["steps"]:
             yield (
                 f"{place}.steps is {self.steps}, and the real run takes {written['steps']}.\nWith "

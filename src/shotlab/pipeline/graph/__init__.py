@@ -1,1 +1,0 @@
-"""The stage graph, as DVC needs it."""
