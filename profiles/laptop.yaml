@@ -245,7 +245,7 @@ best_members:
     compiled: true
 
 best:
-  fc100:
+  fc100: &readout
     members: [turned, upright]
     turns: {turned: [0, 1, 2]}
     views: [whole, zoomed]
@@ -253,6 +253,7 @@ best:
     middle: {weight: 0.41, focus: 1.29, blur: 2.13, whitening: 0.45}
     last: {weight: 1.0, focus: 3.09, blur: 2.09, whitening: 0.34}
     ridge: 2.0
+  cifar_fs: *readout
 
 best_single:
   fc100:
@@ -264,8 +265,8 @@ best_single:
     augment: {crop_padding: 1, jitter: 0.0, flip: true}
 
 best_transductive: {head: soft_kmeans, steps: 3, scale: 8.0}
-best_trainval: {fc100: {}}
-best_fresh: {cifar_fs: {}}
+best_variants:
+  best_trainval: {datasets: [fc100], train_on: [train, val]}
 
 bsmall:
   methods: [maml, bsmall]

@@ -1,29 +1,41 @@
-"""Read a local copy of the data set or download one, and write its three splits."""
+"""Write a data set's three splits, from a user's own classes, a local copy or a download."""
 
-from shotlab.core.layout import SPLITS, shared_root
-from shotlab.core.step import Download
-from shotlab.core.storage import read_json
-from shotlab.data.imageset import ImageSet
+from pathlib import Path
+
+from shotlab.core.layout import shared_root
+from shotlab.data.imageset import ImageSet, fingerprint
 from shotlab.datasets.table import load_dataset
+from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.run.start import run_stage
-from shotlab.pipeline.run.work import working
+from shotlab.pipeline.run.work import Work, working
 
 
-def main(step: Download) -> None:
-    size = step.lab.data[step.dataset].size
-    with working(step, {"size": size}) as work:
-        if imported := step.uses():
-            folder = imported[0].folder
-            splits = {split: ImageSet.load(folder / f"{split}.safetensors") for split in SPLITS}
-            work.details |= read_json(folder / "record.json", "record")
-            fingerprint = work.details["fingerprint"]
+def main(stage: Stage) -> None:
+    lab, (folder,) = stage.lab, stage.outputs["outs"]
+    size = lab.data[stage.dataset].size
+    with working(stage, {"size": size}) as work:
+        if stage.dataset in lab.own_data:
+            splits, work.fingerprint = own_splits(stage, size, work)
         else:
-            splits, fingerprint = load_dataset(step.dataset, shared_root() / "data" / "raw", size)
+            splits, work.fingerprint = load_dataset(stage.dataset, shared_root() / "data/raw", size)
         for split, images in splits.items():
-            images.save(step.layout.split(split), dataset=step.dataset, fingerprint=fingerprint)
-            work.run.log_metrics({f"{split}_images": len(images.images)})
-        work.run.log_dataset(step.dataset, fingerprint)
+            file = folder / f"{split}.safetensors"
+            images.save(file, dataset=stage.dataset, fingerprint=work.fingerprint)
+            work.metrics[f"{split}_images"] = len(images.images)
         work.details["counts"] = {split: images.counts for split, images in splits.items()}
+
+
+def own_splits(stage: Stage, size: int, work: Work) -> tuple[dict[str, ImageSet], str]:
+    from shotlab.pipeline.own_data.images import OwnImages, examples_at
+
+    own = stage.lab.own_data[stage.dataset]
+    images = OwnImages(examples_at(Path(own.images)), own.splits, size)
+    classes, work.details["in_two_splits"] = images.classes(), images.warn_of_leaks()
+    splits = {
+        split: ImageSet.from_classes({name: classes[name] for name in names})
+        for split, names in own.splits
+    }
+    return splits, fingerprint(classes)
 
 
 if __name__ == "__main__":

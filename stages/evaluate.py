@@ -2,66 +2,57 @@
 
 import logging
 import time
-from pathlib import Path
+from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
-from shotlab.core.also import SECTION
-from shotlab.core.code import code_digest
 from shotlab.core.hashing import content_digest, digest
-from shotlab.core.method import Method, Scoring
 from shotlab.core.storage import read_json, write_json
+from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores
+from shotlab.pipeline.freshness import origin_of
+from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.run.kept_scores import keep_scores
 from shotlab.pipeline.run.start import run_stage
-from shotlab.pipeline.run.work import working
+from shotlab.pipeline.run.work import code_state, working
 
 log = logging.getLogger("shotlab")
+BY_METHOD = ("seconds_by_method", "episode_ms_by_method", "checks", "pictures")
 
 
-def main(scoring: Scoring) -> None:
-    params = {"evaluate": scoring.logged, "methods": [method.name for method in scoring.methods]}
-    shared = [scoring.title, scoring.protocol.model_dump(), scoring.hardware.described()]
-    if scoring.variations:
-        shared.append(params.setdefault(SECTION, scoring.lab.also.model_dump()))
-    images, inputs = ([*filter(Path.exists, some)] for some in (scoring.images, scoring.inputs))
-    shared += [code_digest(*scoring.modules), content_digest(images)]
-    with working(scoring, params, inputs, scoring.hardware) as work:
-        metrics, seconds = dict[str, float](), dict[str, float]()
-        for method in scoring.methods:
-            scores, noted = scores_of(method, scoring, digest(shared))
-            seconds[method.name] = noted["seconds"]
-            work.details.setdefault("episode_ms_by_method", {})[method.name] = noted["episode_ms"]
-            work.details.setdefault("checks", {}).update(noted["checks"])
-            scores.save(scoring.layout.scores(method.name, scoring.seed))
-            shown = [one for one in scores.series if one.split == "val" and scoring.headline(one)]
-            means = {
-                f"val_{method.name}_{scoring.headline(one)}": fmean(one.values) for one in shown
-            }
-            if shown:
-                mean = fmean(means.values())
-                log.info("%s: %s %.4g on validation", method.name, shown[0].metric, mean)
-            metrics |= means
-        work.headline(scoring, metrics)
-        work.details["seconds_by_method"] = {name: round(s, 1) for name, s in seconds.items()}
-        work.details |= scoring.details()
-        work.seconds = sum(seconds.values())
-    assert scoring.record
-    keep_scores(scoring.record)
+def main(stage: Stage) -> None:
+    first, names = stage.scorings[0], [one.method.name for one in stage.scorings]
+    params = {"evaluate": first.protocol.model_dump(), "methods": names}
+    images = content_digest(path for path in stage.inputs if path.name == "data")
+    shared = digest(stage.address, code_state(stage), images, first.hardware.described())
+    # A method that is not listed now keeps its scores, and so its part of the record.
+    earlier = read_json(stage.record, "record") if stage.record.exists() else {}
+    with working(stage, params, first.fingerprint, first.hardware) as work:
+        work.details = {key: earlier[key] for key in BY_METHOD if key in earlier}
+        for name, scoring in zip(names, stage.scorings, strict=True):
+            scores, noted = scores_of(scoring, shared)
+            replace(scores, origin=origin_of(scoring)).save(scoring.file)
+            for key, values in noted["details"].items():
+                work.details.setdefault(key, {}).update(values)
+            work.seconds += noted["details"]["seconds_by_method"][name]
+            work.metrics |= {f"val_{name}_{task}": v for task, v in noted["headline"].items()}
+            if noted["headline"]:
+                log.info("%s: %.4g on validation", name, fmean(noted["headline"].values()))
+    keep_scores(stage.record)
 
 
-def scores_of(method: Method, scoring: Scoring, shared: str) -> tuple[Scores, dict]:
-    """With their seconds and checks. They are kept under a digest of all that decides them."""
-    models = content_digest(path for recipe in method.recipes for path in recipe.product)
-    key = digest(shared, method.name, method.params, counts := scoring.counts(method), models)
-    scores, timing = (scoring.lab.work / "scores" / key / name for name in ("scores", "timing"))
-    if not timing.exists():
-        started = time.monotonic()
-        series, parameters, transductive = method.measure(scoring, counts)
-        where = scoring.dataset, scoring.fingerprint, method.name, scoring.training_seed
-        Scores(*where, parameters, transductive, series).save(scores)
-        noted = {"checks": method.checks(scoring), "seconds": time.monotonic() - started}
-        write_json(timing, "record", noted | {"episode_ms": scoring.episode_ms.get(method.name)})
-    return Scores.load(scores), read_json(timing, "record")
+def scores_of(scoring: Scoring, shared: str) -> tuple[Scores, dict[str, Any]]:
+    """Its scores and what else was measured, which are kept under a digest of their sources."""
+    name, models = scoring.method.name, content_digest(run.product for run in scoring.runs)
+    folder = scoring.lab.work / "scores" / digest(shared, name, scoring.recorded_params, models)
+    if not (folder / "noted").exists():
+        started, found = time.monotonic(), scoring.method.measure(scoring)
+        where = scoring.dataset, scoring.fingerprint, name, scoring.seed
+        Scores(*where, found.parameters, found.transductive, found.series).save(folder / "scores")
+        seconds = {"seconds_by_method": {name: round(time.monotonic() - started, 1)}}
+        noted = {"headline": found.headline, "details": found.details | seconds}
+        write_json(folder / "noted", "record", noted)
+    return Scores.load(folder / "scores"), read_json(folder / "noted", "record")
 
 
 if __name__ == "__main__":

@@ -4,13 +4,14 @@ import sys
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from helpers import PRETRAIN, VALIDATION, blobs
 from photos import class_folders, transformers_model
 from server import serving
 
 from shotlab.classifier import Classifier
 from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation
@@ -43,7 +44,7 @@ def validation():
 @pytest.fixture
 def pretrained():
     """Untrained, but with batch norms that are far from the identity."""
-    network = Network(PRETRAIN)
+    network = PretrainedNetwork(PRETRAIN)
     with torch.no_grad():
         for module in network.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
@@ -81,3 +82,19 @@ def support(tmp_path):
 def saved(tiny, support, tmp_path):
     Classifier(tiny).fit(support).save(tmp_path / "parts.safetensors")
     return tmp_path / "parts.safetensors"
+
+
+@pytest.fixture(scope="session")
+def trained_lab(tmp_path_factory):
+    """The whole demo at a few steps a stage, with its report. Copy it before you change it.
+
+    The workers of one test run share it.
+    """
+    from projects import new_project, run_all, run_script
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.getenv("PYTEST_XDIST_WORKER") else base) / "trained_lab"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "reports" / "demo" / "README.md").exists():
+            run_script(run_all(new_project(folder)), "report")
+    return folder

@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -292,11 +291,19 @@ def estimate() -> None:
 
 @app.command()
 def stages() -> None:
-    """Write dvc.yaml again, without the stages that no listed method needs. Yours stay."""
-    from shotlab.pipeline.config.checks import load_plan
-    from shotlab.pipeline.graph.dvc_file import renew
+    """Write the stages that params.yaml needs into dvc.yaml. Stages of your own stay."""
+    from shotlab.pipeline.checks import load_plan
+    from shotlab.pipeline.dvc_file import renew
 
-    typer.echo("\n".join(renew(load_plan(), prune=True)) or "dvc.yaml is up to date.")
+    typer.echo("\n".join(renew(load_plan())) or "dvc.yaml is up to date.")
+
+
+@app.command()
+def recover() -> None:
+    """Mend dvc.lock if a kill has torn it. The next `dvc repro` trains nothing again."""
+    from shotlab.pipeline.commands.recover import recover
+
+    typer.echo("\n".join([*(recover() or ["Nothing is torn."]), "Run `dvc repro` to carry on."]))
 
 
 @app.command()
@@ -307,30 +314,37 @@ def use(
 ) -> None:
     """Write a profile into params.yaml, and its stages into dvc.yaml."""
     from shotlab.core.lab import PARAMS
-    from shotlab.core.storage import write_text
-    from shotlab.pipeline.config.checks import load_plan
-    from shotlab.pipeline.config.profiles import find_profile, has_edits, profile_text
-    from shotlab.pipeline.graph.dvc_file import DVC_FILE, renew
+    from shotlab.pipeline.checks import load_plan
+    from shotlab.pipeline.dvc_file import DVC_FILE, renew
+    from shotlab.pipeline.profiles import find_profile, has_edits, install, profile_text
 
-    text = profile_text(find_profile(profile), seeds)
+    load_plan(source := find_profile(profile))
+    text = profile_text(source, seeds)
     if not yes and has_edits():
         typer.confirm(f"{PARAMS} has edits that no profile holds. Overwrite them?", abort=True)
-    write_text(PARAMS, text)
-    if DVC_FILE.exists():
-        with suppress(ShotlabError):  # `dvc repro` names any fault, once the profile is filled in.
-            for note in renew(load_plan(), prune=True):
-                typer.echo(note)
+    install(text)
+    for note in renew(load_plan()) if DVC_FILE.exists() else ():
+        typer.echo(note)
     typer.echo(f"{PARAMS} now holds the {profile} profile. Run `dvc repro`.")
 
 
 @app.command()
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="Port on 127.0.0.1.")] = 5000,
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="Port on 127.0.0.1: 5000, or 8080 with --studies."),
+    ] = None,
+    studies: Annotated[
+        bool, typer.Option("--studies", help="Show the studies in optuna-dashboard instead.")
+    ] = False,
 ) -> None:
-    """Open MLflow's UI on the project's store, on loopback."""
-    from shotlab.pipeline.commands.ui import serve
+    """Compare the lab's methods and runs in MLflow, on loopback."""
+    from shotlab.pipeline.commands.ui import serve_runs, serve_studies
 
-    serve(port)
+    if studies:
+        serve_studies(port or 8080)
+    else:
+        serve_runs(port or 5000)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
-"""`python launch.py SCRIPT ARGUMENTS…` runs a stage, with the package that this file is in.
+"""`python launch.py SCRIPT ARGUMENTS…` runs a script of stages/ with the package that it is in.
 
-A stage imports some thousands of modules. Collecting garbage among them, and tearing them down
-at the end, would take longer than most of the demo's stages do.
+A copy that DVC makes for an experiment thus runs its own code. A stage imports some thousands of
+modules, and is quicker if it neither collects garbage among them nor tears them down at the end.
 """
 
 import gc
@@ -10,46 +10,31 @@ import runpy
 import sys
 import threading
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 SHELLS = {"sh", "bash", "dash", "zsh", "fish"}
-# These log nothing, so a tracking process would import MLflow in vain.
-UNTRACKED = {"check_params.py", "import_images.py", "plugin_code.py"}
-OLD_LAB = """
-This dvc.yaml is from an earlier release of shotlab. Run `shotlab init .` to bring it up to date.
-That keeps your parameters, plug-ins, own stages, models and runs. First bring back the outputs that
-DVC has just removed: run `dvc checkout`, and `git restore` what `git status` lists as deleted.
-"""
 
 
 def main() -> None:
     gc.disable()  # `run_stage` turns it on again, once the script has done its imports.
-    sys.argv = sys.argv[1:]
-    if not __package__:  # A copy that DVC makes for an experiment runs its own code.
-        sys.path[0] = str(Path(__file__).parents[1])
-        os.environ["PYTHONPATH"] = sys.path[0]
-    elif sys.argv[0].startswith(".shotlab/stages/"):
-        sys.exit(OLD_LAB)
-    from shotlab.pipeline.run.skipping import skip_if_unneeded
-    from shotlab.pipeline.tracking import background
+    sys.path[0] = str(Path(__file__).parents[1])
+    os.environ["PYTHONPATH"] = sys.path[0]
+    from shotlab.core.code import REPOSITORY
 
-    if skip_if_unneeded(os.getenv("DVC_STAGE", "")):
-        return
-    tracks = os.getenv("RANK", "0") == "0" and Path(sys.argv[0]).name not in UNTRACKED
-    with background.beside() if tracks else nullcontext():
-        if os.environ.keys() & {"DVC_STAGE", "RANK"}:
-            threading.Thread(target=_end_with, args=[_owner()], daemon=True).start()
-        runpy.run_path(sys.argv[0], run_name="__main__")
+    sys.argv = [str(REPOSITORY / "stages" / f"{Path(sys.argv[1]).stem}.py"), *sys.argv[2:]]
+    if os.environ.keys() & {"DVC_STAGE", "RANK"}:
+        threading.Thread(target=_end_with, args=[_owner()], daemon=True).start()
+    runpy.run_path(sys.argv[0], run_name="__main__")
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)
 
 
 def _owner() -> psutil.Process:
-    """DVC or torchrun."""
+    """The DVC or torchrun process that started this one."""
     parents = psutil.Process().parents()
     return next((parent for parent in parents if parent.name() not in SHELLS), parents[-1])
 

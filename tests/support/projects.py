@@ -1,6 +1,7 @@
 """A copy of the project with tiny parameters, and ways to run it."""
 
 import contextlib
+import copy
 import os
 import re
 import runpy
@@ -14,13 +15,13 @@ from unittest import mock
 from ruamel.yaml import YAML
 
 from shotlab.core.params_file import read_yaml
-from shotlab.pipeline.config.checks import load_plan
+from shotlab.pipeline.checks import load_plan
+from shotlab.pipeline.dvc_file import renew
 from shotlab.pipeline.tracking import store
-from shotlab.pipeline.tracking.store import open_experiment
+from shotlab.pipeline.tracking.live import LiveRun
 
 ROOT = Path(__file__).parents[2]
-OURS = read_yaml(ROOT / "dvc.yaml")["stages"]
-EMPTY_DATABASE = []
+DEMO = read_yaml(ROOT / "profiles" / "demo.yaml")
 TINY = {
     "validation.episodes": 4,
     "validation.images_per_class": 15,
@@ -70,15 +71,32 @@ EXAMPLES = {
 }
 
 
-def edit_params(folder, changes):
-    values = read_yaml(folder / "params.yaml")
+def changed(values, changes):
+    """`changes` has dotted names."""
     for dotted, value in changes.items():
         *parents, name = dotted.split(".")
         section = values
         for parent in parents:
             section = section.setdefault(parent, {})
-        section[name] = value
-    YAML().dump(values, folder / "params.yaml")
+        section[name] = copy.deepcopy(value)
+    return values
+
+
+def tiny(changes=None, **more):
+    """The demo's parameters, cut to a few steps a stage."""
+    return changed(copy.deepcopy(DEMO), TINY | (changes or {}) | more)
+
+
+def make_lab(folder, values):
+    folder.mkdir(parents=True, exist_ok=True)
+    yaml = YAML(typ="safe")
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(values, folder / "params.yaml")
+    return folder
+
+
+def edit_params(folder, changes):
+    make_lab(folder, changed(read_yaml(folder / "params.yaml"), changes))
 
 
 def drop_sections(folder, *names):
@@ -87,17 +105,23 @@ def drop_sections(folder, *names):
 
 
 def new_project(folder, changes=None, *, dvc=False):
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(ROOT / "profiles" / "demo.yaml", folder / "params.yaml")
-    edit_params(folder, TINY | (changes or {}))
+    """With `dvc`, it is a copy of the repository, which has its own code to edit."""
+    make_lab(folder, tiny(changes))
     if dvc:
-        for name in ("src", "stages", "plugins", "imported"):
+        for name in ("src", "stages", "plugins"):
             shutil.copytree(ROOT / name, folder / name)
-        for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
+        for name in (".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
         command(folder, "git", "init")
+        write_dvc_file(folder)
     return folder
+
+
+def write_dvc_file(folder):
+    """As `shotlab stages` does."""
+    with contextlib.chdir(folder):
+        return renew(load_plan())
 
 
 def started(folder, *words, **more):
@@ -136,55 +160,31 @@ def commit_all(folder):
         command(folder, "git", *words.split())
 
 
-@contextlib.contextmanager
-def without_figures():
-    """Drawing them is most of a report's time, and much of a tiny training's."""
-    with (
-        mock.patch("shotlab.report.build.save_figure"),
-        mock.patch("shotlab.pipeline.tracking.run.Run.log_curves"),
-    ):
-        yield
-
-
-def words_of(folder, address):
-    """The script and the arguments that DVC would give the stage of that name."""
-    name, _, place = address.partition("@")
-    entry = OURS.get(name) or read_yaml(folder / "dvc.yaml")["stages"][name]
-    entry, cell = entry.get("do", entry), place.split("-")
-    command = entry["cmd"].replace("${key}", cell[0])
-    for axis, value in zip(entry.get("matrix", ()), cell, strict=False):
-        command = command.replace(f"${{item.{axis}}}", value)
-    _, _, script, *arguments = command.split()
-    return [str(ROOT / "stages" / Path(script).name), *arguments]
-
-
-def copied_database(create=store._create_database):
-    """MLflow's migrations take over a second, so each process runs them once."""
-    if store.database().exists():
-        create()
-    elif EMPTY_DATABASE:
-        store.database().write_bytes(EMPTY_DATABASE[0])
-    else:
-        create()
-        EMPTY_DATABASE.append(store.database().read_bytes())
-
-
-def run_stage(folder, address):
-    """Run a stage in this process, which saves seconds of imports."""
-    words = words_of(folder, address)
+def run_script(folder, script, *arguments, mlflow=False):
+    """Run a script of stages/ in this process, which saves seconds of imports."""
+    words = [str(ROOT / "stages" / f"{script}.py"), *arguments]
+    untracked = mock.Mock(return_value=LiveRun.off(), off=LiveRun.off)
     with (
         contextlib.chdir(folder),
         mock.patch.object(sys, "argv", words),
-        mock.patch.object(store, "_create_database", copied_database),
+        mock.patch("shotlab.pipeline.run.work.LiveRun", LiveRun if mlflow else untracked),
     ):
         runpy.run_path(words[0], run_name="__main__")
 
 
-def run_stages(folder):
-    """Each stage that the listed methods need, and the report, in this process."""
-    plan = plan_of(folder)
-    for address in [*(step.address for step in plan.steps), f"report@{plan.lab.profile}"]:
-        run_stage(folder, address)
+def run_stage(folder, address, mlflow=False):
+    (stage,) = [stage for stage in plan_of(folder) if stage.address == address]
+    run_script(folder, stage.script, address, mlflow=mlflow)
+
+
+def run_all(folder, only=(), mlflow=False):
+    """The planned stages in order, or `only` those with these names or addresses. No report."""
+    stages = plan_of(folder)
+    with mock.patch("shotlab.pipeline.run.start.stages_of", return_value=stages):
+        for stage in stages:
+            if not only or {stage.name, stage.address} & {*only}:
+                run_script(folder, stage.script, stage.address, mlflow=mlflow)
+    return folder
 
 
 def plan_of(folder):
@@ -195,8 +195,8 @@ def plan_of(folder):
 def logged(folder, query="", experiment="demo"):
     """MLflow's client, and the project's runs."""
     with contextlib.chdir(folder):
-        client, number = open_experiment(experiment)
-    return client, client.search_runs([number], query)
+        client = store.connect()
+        return client, client.search_runs([store.experiment_id(client, experiment)], query)
 
 
 def wait_for(condition, seconds=270):

@@ -1,7 +1,7 @@
 """The files that a piece of code runs or reads, found from its source without running it."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
 from os.path import isfile
@@ -44,12 +44,6 @@ def file_of(module: str) -> Path | None:
 def code_digest(*modules: str, within: tuple[str, ...] = ("",)) -> str:
     files = files_of(*modules, within=within)
     return digest({name: file_digest(path) for name, path in files.items()})
-
-
-def folder_digest(paths: Iterable[Path]) -> str:
-    """A digest of these files, and of the files in these folders but for Python's caches."""
-    files = (file for path in paths for file in [path, *sorted(path.rglob("*"))])
-    return digest([file_digest(f) for f in files if f.is_file() and "__pycache__" not in f.parts])
 
 
 def parsed(path: Path) -> ast.Module:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from shotlab.data.episodes import check_possible
 from shotlab.data.params import EpisodeShape
+from shotlab.errors import ShotlabError
 
 # The images of each class, by split.
 Counts = dict[str, dict[str, int]]
@@ -12,7 +13,8 @@ Counts = dict[str, dict[str, int]]
 class Draw(NamedTuple):
     """From a `split`, or from half of each class, or from at most `cap` images of each.
 
-    `names` says where params.yaml sets the shape. `dataset` is set if it is not the stage's own.
+    `names` says where params.yaml sets the shape. `classes` is how many it chooses among, if not
+    all. `dataset` is set if it is not the stage's own.
     """
 
     split: str
@@ -21,6 +23,7 @@ class Draw(NamedTuple):
     extra: int = 0
     halved: bool = False
     cap: int | None = None
+    classes: int | None = None
     dataset: str = ""
 
     @property
@@ -28,6 +31,10 @@ class Draw(NamedTuple):
         return (self.shape.shot + self.shape.most_queries + self.extra) * (1 + self.halved)
 
     def check(self, dataset: str, counts: Counts) -> None:
+        if (self.classes or 0) > (there := len(counts[self.split])):
+            raise ShotlabError(
+                f"{self.names} asks for {self.classes} classes, and {dataset} has {there}."
+            )
         where = f"{'each half of ' * self.halved}{dataset}'s {self.split} split"
         where += ", cut to validation.images_per_class" if self.cap else ""
         sizes = {

@@ -17,9 +17,9 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 
 
 def content_digest(paths: Iterable[Path]) -> str:
-    """Of these files, and of all files in these folders."""
+    """A digest of these files, and of the files in these folders but for Python's caches."""
     files = (file for path in paths for file in [path, *sorted(path.rglob("*"))])
-    return digest([file_digest(file) for file in files if not file.is_dir()])
+    return digest([file_digest(f) for f in files if f.is_file() and "__pycache__" not in f.parts])
 
 
 def derive_seed(*parts: object) -> int:

@@ -15,7 +15,7 @@ from shotlab.core.params_file import explained, read_yaml
 from shotlab.core.space import StudyParams
 from shotlab.data.params import ValidationParams
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.params import AlsoParams, ProtocolParams
+from shotlab.evaluation.params import AlsoParams, EvaluateParams, ProtocolParams
 from shotlab.training.params import HardwareParams
 
 PARAMS = Path("params.yaml")
@@ -149,6 +149,10 @@ class Lab(Shared):
     @property
     def protocol(self) -> ProtocolParams:
         return self.section("evaluate", ProtocolParams, only=True)
+
+    @property
+    def evaluate(self) -> EvaluateParams:
+        return self.section("evaluate", EvaluateParams)
 
     @property
     def also(self) -> AlsoParams:

@@ -24,7 +24,7 @@ VERSIONS = {
     "images": 1,
     "model": 4,
     "winner": 1,
-    "scores": 1,
+    "scores": 2,
     "record": 1,
     "sparse": 1,
     "posterior": 1,

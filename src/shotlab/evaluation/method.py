@@ -168,6 +168,11 @@ class Scoring:
         return [Run(self.lab, one, one.dataset or self.dataset, self.seed) for one in recipes]
 
     @property
+    def lineage(self) -> list[Run]:
+        """Every run behind its models, each after those that it starts from."""
+        return list({run.record: run for last in self.runs for run in last.lineage()}.values())
+
+    @property
     def layout(self) -> Layout:
         return Layout(self.lab.profile, self.dataset, self.group.branch, self.lab.root)
 

@@ -1,8 +1,8 @@
 """The stored scores of one method, trained with one seed, on one data set."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from shotlab.core.storage import read_json, write_json
 
@@ -28,6 +28,8 @@ class Scores:
     parameters: int
     transductive: bool
     series: list[Series]
+    # The parameters and the weights behind them, where the pipeline noted those.
+    origin: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         write_json(path, "scores", asdict(self))

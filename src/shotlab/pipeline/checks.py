@@ -9,16 +9,18 @@ from pydantic import create_model
 from shotlab.core.config import Name, Params, flattened
 from shotlab.core.draws import Counts, Draw
 from shotlab.core.lab import PARAMS, ClaimEntry, Lab, Shared
+from shotlab.core.layout import Layout
 from shotlab.core.params_file import explained
+from shotlab.core.storage import read_json
 from shotlab.datasets.table import DATASETS
-from shotlab.evaluation.params import AlsoParams
+from shotlab.evaluation.params import AlsoParams, EvaluateParams
 from shotlab.pipeline import registry
 from shotlab.pipeline.plan import Stage, stages_of
 from shotlab.training.recipe import Run
 
 log = logging.getLogger(__name__)
 
-SECTIONS = {"also_score": AlsoParams, "claims": dict[Name, ClaimEntry]}
+SECTIONS = {"evaluate": EvaluateParams, "also_score": AlsoParams, "claims": dict[Name, ClaimEntry]}
 # Folders of results/PROFILE/, which a data set's would be mixed up with.
 FOLDERS = {"best", "best_single", "bsmall", "bsmall_variants", "heads", "layers", "planted"}
 FOLDERS |= {"plugins", "protonet", "settings", "sinusoid", "trained"}
@@ -57,6 +59,14 @@ def check_episodes(stages: list[Stage]) -> dict[str, Counts]:
             dataset = draw.dataset or stage.dataset
             draw.check(dataset, counts[dataset])
     return counts
+
+
+def check_against_downloads(stage: Stage) -> None:
+    """Refuse its episodes if the images that were read cannot fill them. A copy may lack some."""
+    for draw in draws_of(stage):
+        dataset, lab = draw.dataset or stage.dataset, stage.lab
+        if (record := Layout(lab.profile, dataset, root=lab.root).record("download")).exists():
+            draw.check(dataset, read_json(record, "record")["counts"])
 
 
 def draws_of(stage: Stage) -> Iterator[Draw]:

@@ -67,7 +67,7 @@ class Stage:
     @property
     def runs(self) -> list[Run]:
         """The run that it trains or tunes, or else all those behind the methods that it scores."""
-        behind = (run for one in self.scorings for last in one.runs for run in last.lineage())
+        behind = (run for one in self.scorings for run in one.lineage)
         return [self.run] if self.run else list({run.record: run for run in behind}.values())
 
     @property
@@ -112,7 +112,7 @@ def _for_scoring(every: list[Scoring]) -> Iterator[Stage]:
     lab, group, layout = first.lab, first.group, first.layout
     datasets = list(dict.fromkeys(name for one in scorings for name in one.datasets))
     yield from (_download(lab, name, group.paper) for name in datasets)
-    runs = {run.record: run for one in every for last in one.runs for run in last.lineage()}
+    runs = {run.record: run for one in every for run in one.lineage}
     for run in runs.values():
         yield from _for_training(run, group.paper)
     if not scorings:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shotlab.core.lab import PARAMS, Lab
 from shotlab.core.params_file import read_yaml
+from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
 
 FOLDER = Path("profiles")
@@ -19,6 +20,13 @@ def find_profile(name: str) -> Path:
     if name not in profiles:
         raise ShotlabError(f'There is no profile "{name}". Choose from {", ".join(profiles)}.')
     return profiles[name]
+
+
+def install(text: str) -> None:
+    """Make this the text of params.yaml. If that is a link, the file behind it stays as it is."""
+    if PARAMS.is_symlink():
+        PARAMS.unlink()
+    write_text(PARAMS, text)
 
 
 def has_edits() -> bool:

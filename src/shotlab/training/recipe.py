@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic_core import to_jsonable_python
 
@@ -21,12 +21,15 @@ from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Point, Session, train
 from shotlab.training.validation import Validation
 
+T = TypeVar("T")
+
 
 class Training(NamedTuple):
     """A job of the training loop, and what becomes of it. Of several, each has a `name`.
 
     `save` writes the model to the given file, and returns what the report should know of it.
     By default it writes the job's `network`. `score` is the metric that chooses the checkpoint.
+    `fit` stands in for the loop, and may run so many `copies` of the job at once.
     """
 
     job: Any
@@ -35,13 +38,19 @@ class Training(NamedTuple):
     score: str = SCORE
     minimise: bool = False
     fit: Callable[[Any, Session], State] = train
+    copies: int = 1
 
 
 def usual_draws(run: "Run") -> Iterator[Draw]:
     """The episodes under `validation` and, unless it trains by classification, its `episode`."""
-    params, validation = run.params, run.lab.validation
+    params = run.params
     if hasattr(params, "episode") and getattr(params, "objective", "episodes") == "episodes":
         yield Draw("train", params.episode, f"{run.recipe.section}.episode")
+    yield from validation_draws(run.lab)
+
+
+def validation_draws(lab: Lab) -> Iterator[Draw]:
+    validation = lab.validation
     for shot in validation.shots:
         yield Draw("val", validation.shape(shot), "validation", cap=validation.images_per_class)
 
@@ -111,6 +120,7 @@ class Run:
     """A recipe on one data set with one seed. It has no way to the test classes.
 
     `winners` has the values that studies chose, or that a trial tries, by the tuned variant.
+    The trials of a study have one `cache`, for what they all load.
     """
 
     lab: Lab
@@ -118,6 +128,7 @@ class Run:
     dataset: str
     seed: int
     winners: Mapping[str, Changes] = field(default_factory=dict)
+    cache: dict[str, Any] = field(default_factory=dict)
 
     def of(self, recipe: Recipe) -> "Run":
         """The run of another recipe, with the same seed and by default the same data set."""
@@ -182,7 +193,11 @@ class Run:
         recipe = self.recipe
         if not recipe.variant:
             return recipe.tuned_by
-        return "tune" if recipe.variant in str(recipe.branch).split("/")[1:] else f"tune/{recipe.variant}"
+        return (
+            "tune"
+            if recipe.variant in str(recipe.branch).split("/")[1:]
+            else f"tune/{recipe.variant}"
+        )
 
     @property
     def winner_file(self) -> Path:
@@ -193,7 +208,9 @@ class Run:
 
     def with_winners(self) -> Self:
         files = {study.recipe.variant: study.winner_file for study in self.studies}
-        return replace(self, winners={k: read_json(v, "winner")["values"] for k, v in files.items()})
+        return replace(
+            self, winners={k: read_json(v, "winner")["values"] for k, v in files.items()}
+        )
 
     # Files
 
@@ -237,14 +254,25 @@ class Run:
         """The side of the images."""
         return self.lab.data[self.dataset].size
 
-    @cached_property
-    def images(self) -> ImageSet:
-        """Those of the training classes."""
-        return ImageSet.load(self.splits[0])
+    def shared(self, key: str, make: Callable[[], T]) -> T:
+        """What `make` gives, once for all the trials that ask with this key."""
+        if key not in self.cache:
+            self.cache[key] = make()
+        return self.cache[key]
 
-    @cached_property
+    @property
+    def images(self) -> ImageSet:
+        """The images of the training classes."""
+        return self.shared("train", lambda: ImageSet.load(self.splits[0]))
+
+    @property
+    def val_images(self) -> ImageSet:
+        return self.shared("val", lambda: ImageSet.load(self.splits[1]))
+
+    @property
     def validation(self) -> Validation:
-        return Validation(ImageSet.load(self.splits[1]), self.lab.validation, self.hardware)
+        params = self.lab.validation
+        return self.shared("episodes", lambda: Validation(self.val_images, params, self.hardware))
 
     def trainings(self) -> Iterator[Training]:
         """Each is made only once the one before has been trained."""

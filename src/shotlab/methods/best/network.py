@@ -1,7 +1,6 @@
 """The members and their readouts, as one network that is stored and scored like the others."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import torch
@@ -9,16 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shotlab.data.imageset import ImageSet
-from shotlab.heads.catalogue.ridge import Ridge
-from shotlab.heads.head import Head
-from shotlab.heads.shapes import Scorer
+from shotlab.heads.ridge import Ridge
+from shotlab.heads.scaled import ScaledHead
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.params import GRID, BestParams
 from shotlab.methods.best.readout import Readout
 from shotlab.methods.best.resemblance import Resemblance
 from shotlab.methods.best.views import views
-from shotlab.models.network import Network
+from shotlab.models.learner import Learner
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.training.device import Hardware
 
@@ -93,27 +91,19 @@ def on_grid(stages: list[Tensor]) -> Tensor:
     return torch.cat([F.adaptive_avg_pool2d(maps, GRID) for maps in stages[-2:]], 1)
 
 
-def fit_ridge(ridge: Ridge, support: Tensor, labels: Tensor, way: int) -> Scorer:
-    return partial(ridge, support, labels, way=way)
+def head_of(params: BestParams) -> ScaledHead:
+    head = Ridge(penalty=params.ridge) if params.ridge else "prototypes"
+    return ScaledHead(head, normalise=True, prior=params.centre_prior)
 
 
-def head_of(params: BestParams) -> Head:
-    head = Head("prototypes", normalise=True, prior=params.centre_prior)
-    if params.ridge:
-        head.solve = partial(fit_ridge, Ridge(penalty=params.ridge))
-    return head
-
-
-class BestNetwork(Network):
-    """`widths` has each member's."""
+class BestNetwork(Learner):
+    """The ensemble with its head. `widths` has each member's."""
 
     stem: Ensemble
 
     def __init__(self, params: BestParams, widths: list[list[int]]) -> None:
-        nn.Module.__init__(self)  # It has none of ResNet-12's parts.
+        super().__init__(Ensemble(params, widths), head=head_of(params))
         self.params, self.widths = params, widths
-        self.stem, self.block = Ensemble(params, widths), nn.Identity()
-        self.head = head_of(params)
 
     def configuration(self) -> dict[str, Any]:
         return {"best": self.params.model_dump(), "widths": self.widths}

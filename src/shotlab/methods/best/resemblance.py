@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import AdamW
 
-from shotlab.heads.head import loss_and_accuracy
+from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.best.params import ResemblanceParams
 from shotlab.training.pretrain import hidden_layers
 from shotlab.training.schedules import descend

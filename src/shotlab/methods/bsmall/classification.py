@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
-from shotlab.evaluation.learner import Support
-from shotlab.heads.head import loss_and_accuracy
+from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.bsmall.core.maml import Tasks
 from shotlab.methods.bsmall.core.networks import build
 from shotlab.methods.bsmall.core.params import Architecture, ClassificationParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.learners import adapted_learner
+from shotlab.models.learner import Support
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Point
 

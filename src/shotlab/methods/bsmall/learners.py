@@ -2,19 +2,22 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from shotlab.core.hashing import derive_seed
-from shotlab.evaluation.learner import Learner, Support
-from shotlab.heads.shapes import Scorer
+from shotlab.errors import ShotlabError
+from shotlab.heads.head import Scorer
 from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
 from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.core.networks import criterion
 from shotlab.methods.bsmall.core.params import ClassificationParams
 from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.core.variational import Prunable, prunable_layers, replace_layers
+from shotlab.models.learner import Learner, Support
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded
 
@@ -25,7 +28,16 @@ class AdaptedLearner(Learner):
     batch = 10
 
     def __init__(self, model: SparseModel, *, transductive: bool) -> None:
-        self.model, self.transductive = model, transductive
+        super().__init__()
+        self.model, self.transductive, self.network = model, transductive, model.network
+        self.resolution = model.architecture.size
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """A stored sparse model, with inductive batch norm, so that no query affects another."""
+        if (model := SparseModel.load(path)).architecture.size is None:
+            raise ShotlabError(f"{path} fits sinusoids, and cannot label images.")
+        return cls(model, transductive=False)
 
     def fit(self, support: Support) -> Scorer:
         predictors = [
@@ -63,6 +75,7 @@ class NoisyLearner(Learner):
     batch, transductive = 10, True
 
     def __init__(self, trained: MetaLearner, steps: int, kl_weight: float) -> None:
+        super().__init__()
         self.learner = replace(trained, inner_steps=steps, first_order=True)
         self.kl_weight = kl_weight
         trained.model.train()

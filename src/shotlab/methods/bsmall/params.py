@@ -17,7 +17,7 @@ from shotlab.methods.bsmall.core.params import (
 )
 from shotlab.methods.bsmall.sensors.params import Graph, Scheme, SensorRun
 
-SINUSOID, VARIANTS = "sinusoid", "bsmall_variants"
+BSMALL, SINUSOID, VARIANTS = "bsmall", "sinusoid", "bsmall_variants"
 # The steps of adaptation after which a regression is scored.
 STEPS = (1, 5, 10)
 # The start of the name of a layer's series.
@@ -67,6 +67,14 @@ class SinusoidProtocol(Params):
     test_tasks: EpisodeCount = 600
     val_tasks: EpisodeCount = 200
     seed: NonNegativeInt = 0
+
+    @property
+    def test_episodes(self) -> int:
+        return self.test_tasks
+
+    @property
+    def val_episodes(self) -> int:
+        return self.val_tasks
 
 
 class BsmallProtocols(Params):

@@ -1,4 +1,4 @@
-"""What is wrong with B-SMALL's parameters, beyond any one step."""
+"""What is wrong with B-SMALL's parameters, beyond any one recipe."""
 
 import logging
 from collections.abc import Iterator
@@ -11,7 +11,6 @@ from shotlab.methods.bsmall.core.params import (
     ImageModel,
     MetaParams,
 )
-from shotlab.methods.bsmall.data import BSMALL
 from shotlab.methods.bsmall.params import SINUSOID, VARIANTS, BsmallParams, Variants
 
 log = logging.getLogger(__name__)
@@ -21,10 +20,7 @@ TAKEN = {"maml", "bsmall", "maml_inductive", "bsmall_inductive", "maml_pruned"}
 TAKEN |= {"bsmall_unpruned", "bsmall_noisy", "evaluate", "scores", "tune", "download"}
 
 
-def problems(lab: Lab) -> Iterator[str]:
-    if not lab.at(BSMALL):
-        return
-    params = lab.section(BSMALL, BsmallParams)
+def problems(lab: Lab, params: BsmallParams) -> Iterator[str]:
     for part in (_of_settings, _of_studies, _of_variants, _of_sensors):
         yield from part(lab, params)
 
@@ -34,7 +30,7 @@ def _of_settings(lab: Lab, params: BsmallParams) -> Iterator[str]:
         if dataset not in params.settings:
             yield f"bsmall.datasets lists {dataset}, which has no entry under bsmall.settings."
     for entry in params.settings:
-        if entry not in [*DATASETS, *lab.own_data, SINUSOID]:
+        if entry not in [*DATASETS, *lab.own_data]:
             yield f"bsmall.settings has {entry}, which is no data set. Correct the name."
         for seeds in (changes.get("seeds", []) for changes in params.settings[entry]):
             if not (isinstance(seeds, list) and all(type(seed) is int for seed in seeds)):

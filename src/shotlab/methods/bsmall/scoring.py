@@ -1,47 +1,172 @@
-"""An exported model as a method, and what is left of its weights."""
+"""Scoring MAML and B-SMALL: Conv-4 on episodes, the regression on sinusoids, and their sizes."""
 
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
-from shotlab.core.method import Method, Scoring
+import numpy as np
+
+from shotlab.core.draws import Draw
+from shotlab.core.hashing import derive_seed, digest
+from shotlab.core.layout import SPLITS
+from shotlab.data.params import EpisodeShape
+from shotlab.evaluation.method import Measured, Scoring, rounded
+from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Series
+from shotlab.methods.bsmall import sinusoids
+from shotlab.methods.bsmall.classification import few
+from shotlab.methods.bsmall.core.params import ImageModel
+from shotlab.methods.bsmall.core.posterior import load_posterior
 from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.params import BY_LAYER
-from shotlab.methods.bsmall.recipes import MetaRecipe
-from shotlab.methods.bsmall.steps import BsmallStep, lost_layers
+from shotlab.methods.bsmall.learners import NoisyLearner, adapted_learner
+from shotlab.methods.bsmall.params import BY_LAYER, STEPS
+from shotlab.methods.bsmall.recipes import lost_layers, posterior_file
+from shotlab.models.learner import Learner
+from shotlab.training.recipe import Run
+
+DIGITS = 5
+PICTURED_TASKS, PICTURED_POINTS = 3, 60
+# From a scoring and one of its settings to the model whose size counts, and its learner.
+Tested = Callable[[Scoring, ImageModel], tuple[SparseModel, Learner]]
 
 
-@dataclass(frozen=True)
-class SparseMethod(Method):
-    """A second recipe's model sets how far the first's is pruned by magnitude."""
-
-    recipes: tuple[MetaRecipe, ...]
-
-    def model(self, *names: str) -> SparseModel:
-        model, *guides = (one.load(name) for one, name in zip(self.recipes, names, strict=True))
-        return model.pruned_by_magnitude(guides[0].sparsity) if guides else model
-
-    def size(self, model: SparseModel, scoring: Scoring, way: int, shot: int) -> Iterator[Series]:
-        """Series of one value: the sparsity, by layer too, the parameters and the bytes."""
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(file := Path(folder, "model"), scoring.fingerprint)
-            values = {"sparsity": model.sparsity, "bytes": file.stat().st_size}
-        values["parameters"] = kept_parameters(model)
-        values |= {BY_LAYER + name: share for name, share in model.sparsity_by_layer.items()}
-        lost_layers(model, f"{scoring.title}, {self.name}")
-        for metric, value in values.items():
-            yield Series("model", way, shot, metric, "", [value])
+def _load(runs: Sequence[Run], names: Sequence[str]) -> SparseModel:
+    """The first model. If there is a second, the first is pruned by magnitude to its sparsity."""
+    files = (run.model_file(name) for run, name in zip(runs, names, strict=True))
+    model, *guides = (SparseModel.load(file, runs[0].hardware.device) for file in files)
+    return model.pruned_by_magnitude(guides[0].sparsity) if guides else model
 
 
-class SparseScoring(BsmallStep, Scoring):
-    digits, varies = 5, False
+def exported(
+    scoring: Scoring, setting: ImageModel, *, transductive: bool = True
+) -> tuple[SparseModel, Learner]:
+    """The pruned model, with batch norm over the queries or, if not `transductive`, the support."""
+    model = _load(runs := scoring.runs, [setting.name] * len(runs))
+    return model, adapted_learner(model, setting, runs[0].hardware, transductive=transductive)
 
-    def lists(self, name: str) -> bool:
-        return True
+
+def unpruned(
+    scoring: Scoring, setting: ImageModel, *, noisy: bool = False
+) -> tuple[SparseModel, Learner]:
+    """B-SMALL with all its weights. If `noisy`, it is tested as the authors' code tests it."""
+    (run,) = scoring.runs
+    learner, architecture, params = load_posterior(posterior_file(run, setting.name), run.hardware)
+    model = SparseModel.of(learner.model, architecture, params.test_steps, params.inner_lr, 0)
+    if noisy and params.dropout:
+        return model, NoisyLearner(learner, params.test_steps, params.dropout.kl_weight)
+    return model, adapted_learner(model, setting, run.hardware, transductive=True)
 
 
-def kept_parameters(model: SparseModel) -> int:
+def on_images(tested: Tested, scoring: Scoring) -> Measured:
+    """Each setting's accuracy and loss. Training classes have just the images that it has seen."""
+    series, headline, run = list[Series](), {}, scoring.runs[0]
+    for setting in run.params.values():
+        (model, learner), shape = tested(scoring, setting), _shape(scoring, setting)
+        series += _size(model, scoring, shape.way, shape.shot)
+        for split, count in scoring.counts.items():
+            if split == "train":
+                benchmark = Benchmark(few(run.images, setting), scoring.protocol.seed, run.hardware)
+            else:
+                benchmark = scoring.benchmark(split)
+            title = f"{scoring.method.name}, {scoring.dataset}, {split}"
+            (values,), episodes = (
+                benchmark.metrics(learner, [shape], count, title),
+                benchmark.identity(shape),
+            )
+            series += [
+                Series(split, shape.way, shape.shot, name, episodes, rounded(values[name], DIGITS))
+                for name in ("accuracy", "loss")
+            ]
+            if split == "val":
+                headline[f"{shape.way}way_{shape.shot}shot"] = fmean(series[-2].values)
+    return Measured(series, _kept_parameters(model), learner.transductive, headline)
+
+
+def image_draws(scoring: Scoring) -> Iterator[Draw]:
+    names = f"{scoring.runs[0].recipe.section} or bsmall.evaluate.images"
+    for setting in scoring.runs[0].params.values():
+        yield from (Draw(split, _shape(scoring, setting), names) for split in SPLITS)
+
+
+def image_problems(scoring: Scoring) -> Iterator[str]:
+    for setting in (run := scoring.runs[0]).params.values():
+        if setting.images and setting.images < (needed := setting.shot + scoring.protocol.queries):
+            yield (
+                f"{run.recipe.section} has {setting.images} images a class, and scoring its gap "
+                f"needs {needed}.\nRaise them, or lower bsmall.evaluate.images.queries."
+            )
+
+
+def _shape(scoring: Scoring, setting: ImageModel) -> EpisodeShape:
+    return setting.shape.changed({"queries": scoring.protocol.queries})
+
+
+def on_sinusoids(scoring: Scoring) -> Measured:
+    """The error of each of the method's tasks. A regression has no way, which is stored as 0."""
+    (run,), method, protocol = scoring.runs, scoring.method, scoring.protocol
+    names = method.params["models"]
+    model, trained_shot = _load([run] * len(names), names), run.params[next(iter(run.params))].shot
+    series, headline = list(_size(model, scoring, 0, trained_shot)), {}
+    for split, count in scoring.counts.items():
+        for shot in dict.fromkeys(shot for _, shot, _ in method.tasks):
+            errors = _errors(model, scoring, waves := _waves(scoring, split, count), shot)
+            episodes = digest(waves.seed, shot, protocol.points)
+            series += [
+                Series(split, 0, shot, f"mse_at_{n}", episodes, rounded(errors[:, n], DIGITS))
+                for n in STEPS
+                if (0, shot, f"mse_at_{n}") in method.tasks
+            ]
+            if split == "val":
+                headline[f"{shot}shot"] = fmean(series[-1].values)
+    pictured = method.name in ("maml", "bsmall")
+    details = (
+        {"pictures": {method.name: _picture(model, scoring, trained_shot)}} if pictured else {}
+    )
+    return Measured(series, _kept_parameters(model), False, headline, details)
+
+
+def _waves(scoring: Scoring, split: str, count: int) -> sinusoids.Waves:
+    return sinusoids.Waves.draw(count, derive_seed("sinusoid", split, scoring.protocol.seed))
+
+
+def _errors(model: SparseModel, scoring: Scoring, waves: sinusoids.Waves, shot: int) -> np.ndarray:
+    tasks = waves.tasks(shot, scoring.protocol.points, scoring.hardware)
+    return sinusoids.errors(model, tasks, STEPS[-1])
+
+
+def _picture(model: SparseModel, scoring: Scoring, shot: int) -> dict[str, Any]:
+    """The mean error by step, and a few fitted curves, for Fig. 1."""
+    waves, hardware = _waves(scoring, "test", PICTURED_TASKS), scoring.hardware
+    x = np.tile(np.linspace(*sinusoids.DOMAIN, PICTURED_POINTS)[:, None], (PICTURED_TASKS, 1, 1))
+    tasks = waves.tasks(shot, 1, hardware)._replace(query=hardware.tensor(x).float())
+    fits = sinusoids.fits(model, tasks, STEPS[-1])
+    arrays = {
+        "x": x[0],
+        "truth": waves.at(x),
+        "support_x": tasks.support.cpu().numpy(),
+        "support_y": tasks.support_targets.cpu().numpy(),
+        "before": fits[0, 0].cpu().numpy(),
+        "after": fits[:, -1].cpu().numpy(),
+    }
+    by_step = _errors(model, scoring, _waves(scoring, "test", scoring.counts["test"]), shot).mean(0)
+    pictures = {name: rounded(values[..., 0], DIGITS) for name, values in arrays.items()}
+    return {"mse_by_step": rounded(by_step, DIGITS)} | pictures
+
+
+def _size(model: SparseModel, scoring: Scoring, way: int, shot: int) -> Iterator[Series]:
+    """Series of one value: the sparsity, by layer too, the parameters and the bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(file := Path(folder, "model"), scoring.fingerprint)
+        values = {"sparsity": model.sparsity, "bytes": file.stat().st_size}
+    values["parameters"] = _kept_parameters(model)
+    values |= {BY_LAYER + name: share for name, share in model.sparsity_by_layer.items()}
+    lost_layers(model, f"{scoring.method.name} on {scoring.dataset}")
+    for metric, value in values.items():
+        yield Series("model", way, shot, metric, "", [value])
+
+
+def _kept_parameters(model: SparseModel) -> int:
     pruned = sum(int((~mask).sum()) for mask in model.masks.values())
     return sum(weight.numel() for weight in model.network.parameters()) - pruned

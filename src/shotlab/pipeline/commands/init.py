@@ -13,22 +13,21 @@ from pathlib import Path
 from shotlab.core.code import PACKAGE, REPOSITORY
 from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
-from shotlab.pipeline.config.checks import load_plan
-from shotlab.pipeline.graph.dvc_file import DVC_FILE, LINKS, renew
+from shotlab.pipeline.checks import load_plan
+from shotlab.pipeline.dvc_file import DVC_FILE, LINKS, renew
 
 COPIED = (
     ".dvc/config",
     ".dvc/.gitignore",
     ".dvcignore",
     ".gitignore",
-    "imported/.gitignore",
     "plugins/__init__.py",
     "plugins/examples.py",
 )
 OWN = "profiles/own.yaml"
 KEEP_MODELS = (
     "Your models and runs are untouched. Since the code has changed, `dvc repro` would train them "
-    "again.\nTo keep them as they are, run `dvc repro check_params && dvc commit --force` first."
+    "again.\nTo keep them as they are, run `dvc repro download && dvc commit --force` first."
 )
 
 

@@ -13,11 +13,12 @@ from ruamel.yaml import YAML
 from shotlab.core.code import REPOSITORY
 from shotlab.core.params_file import read_yaml
 from shotlab.core.storage import kind_of, read_header
+from shotlab.datasets.table import DATASETS
 from shotlab.errors import ShotlabError
 from shotlab.models.pretrained import hub
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.pretrained.resnet12_weights import read_resnet12, widths_of
-from shotlab.pipeline.config.checks import taken_names
+from shotlab.pipeline.checks import FOLDERS
 from shotlab.pipeline.own_data import splits as class_splits
 from shotlab.pipeline.own_data.images import OwnImages, examples_at
 
@@ -75,7 +76,7 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
 
 def _name(source: Path) -> str:
     name = re.sub(r"^[^a-z]+|_+$", "", re.sub(r"[^a-z0-9]+", "_", source.resolve().stem.lower()))
-    return f"own_{name or 'images'}" if not name or name in taken_names() else name
+    return f"own_{name or 'images'}" if not name or name in {*DATASETS, *FOLDERS} else name
 
 
 def _network(stem: str) -> dict[str, Any]:

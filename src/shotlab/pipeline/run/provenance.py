@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+MODEL = ("cpu family", "model", "stepping")
+
 
 def git(*arguments: str) -> bytes:
     """What the command prints, or nothing if it fails."""
@@ -23,11 +25,26 @@ def commit() -> str:
     return head + ("+changes" if changed else "")
 
 
+def machine() -> dict[str, str]:
+    """The processor, and the instruction set that torch uses on it, which decides the rounding.
+
+    A virtual machine may give only a brand as the name, so the family and model go with it.
+    """
+    import torch
+
+    model = ", ".join(f"{key} {value}" for key in MODEL if (value := _cpu_info().get(key)))
+    instructions = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    return {"processor": processor(), "model": model, "instructions": instructions}
+
+
 def processor() -> str:
+    return f"{_cpu_info().get('model name') or platform.machine()}, {os.cpu_count()} cores"
+
+
+def _cpu_info() -> dict[str, str]:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
+    return {key.strip(): value.strip() for key, _, value in (one.partition(":") for one in lines)}
 
 
 def seconds_running() -> float:

@@ -2,94 +2,101 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from shotlab.core.code import code_digest
 from shotlab.core.hashing import content_digest, digest
 from shotlab.core.lab import Lab
-from shotlab.core.step import Step
 from shotlab.core.storage import write_json, write_text
 from shotlab.errors import ShotlabError
+from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.run import provenance
 from shotlab.pipeline.run.scratch import scratch
-from shotlab.pipeline.tracking.run import Run
-
-if TYPE_CHECKING:
-    from shotlab.training.device import Hardware
+from shotlab.pipeline.settings import file_states, own_digest
+from shotlab.pipeline.tracking.live import LiveRun
+from shotlab.training.device import Hardware
 
 
 @dataclass
 class Work:
     """A stage under way, with a scratch `folder` that is tied to its parameters, code and inputs.
 
-    The stage fills in `details` for the report. It sets `seconds` to the time that the work
-    took, counting what it took over from an earlier attempt.
+    The stage fills in `details` for the report, and its final validation `metrics`. It sets
+    `seconds` to the time that the work took, counting what it took over from an earlier attempt.
     """
 
     folder: Path
-    run: Run
+    mlflow: LiveRun
+    fingerprint: str
     details: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
-
-    def headline(self, step: Step, metrics: Mapping[str, float]) -> None:
-        """Give final validation metrics to MLflow and to DVC."""
-        self.run.log_metrics(metrics)
-        rounded = {name: round(value, 3) for name, value in metrics.items()}
-        write_text(step.outputs["metrics"][0], json.dumps(rounded, indent=2) + "\n")
 
 
 @contextmanager
 def working(
-    step: Step,
-    params: Mapping[str, Any],
-    inputs: Sequence[Path] = (),
-    hardware: "Hardware | None" = None,
+    stage: Stage, params: Mapping[str, Any], fingerprint: str = "", hardware: Hardware | None = None
 ) -> Iterator[Work]:
-    """Track the block as one run, and on success write the step's record."""
-    team, machine = (hardware.team, hardware.described()) if hardware else (None, {})
-    shared = digest(step.title, params, code_digest(*step.modules), content_digest(inputs))
-    if team and team.broadcast(shared.encode()) != shared.encode():
+    """Track the block as one MLflow run, and on success write the stage's record and metrics."""
+    team, machine = (hardware or Hardware()).team, hardware.described() if hardware else {}
+    inputs = content_digest(stage.inputs) if stage.run else ""
+    shared = digest(stage.address, params, code_state(stage), inputs)
+    if team.broadcast(shared.encode()) != shared.encode():
         raise ShotlabError(
-            f"{step.title}: this host's parameters, code or inputs are not the first host's.\n"
+            f"{stage.title}: this host's parameters, code or inputs are not the first host's.\n"
             "Give all the same commit and the same data."
         )
-    tags = run_tags(step.script, step.lab, commit := provenance.commit())
-    tags |= {"stage": step.stage, "dataset": step.dataset, "seed": str(step.training_seed)}
-    tags["method"] = step.name or step.artifact
+    lab, own_files = stage.lab, own_digest(stage)
+    tags = run_tags(stage.script, lab) | {"stage": stage.name, "dataset": stage.dataset}
+    tags["seed"] = str(lab.seeds[0] if stage.seed is None else stage.seed)
+    tags["method"] = stage.variant or stage.label
     with (
-        scratch(digest(shared, machine, team.rank if team else 0)) as folder,
-        Run(step.lab.profile, step.title, tags, folder / "run-id") as run,
+        scratch(digest(shared, machine, team.rank)) as folder,
+        LiveRun.off()
+        if team.rank
+        else LiveRun(lab.profile, stage.title, tags, folder / "run-id") as mlflow,
     ):
-        run.log_params(params)
-        if step.data is not step:
-            run.log_dataset(step.dataset, step.fingerprint)
-        yield (work := Work(folder, run))
-        checks = work.details.get("checks", {})
-        run.log_metrics({f"check_{name}": value for name, value in checks.items()})
+        mlflow.log_params(params)
+        yield (work := Work(folder, mlflow, fingerprint))
+        checks = {f"check_{name}": v for name, v in work.details.get("checks", {}).items()}
+        mlflow.log_dataset(stage.dataset, work.fingerprint)
+        mlflow.log_metrics(work.metrics | checks)
+        if not team.writes:
+            return
+        metrics = {name: round(value, 3) for name, value in work.metrics.items()}
+        for file in stage.outputs.get("metrics", ()):
+            write_text(file, json.dumps(metrics, indent=2) + "\n")
         record = {
-            "stage": step.stage,
+            "stage": stage.name,
+            "title": stage.title,
+            "tags": tags,
             "params": params,
-            "fingerprint": step.fingerprint,
-            "commit": commit,
-            "mlflow_run": run.id,
-            "machine": {"processor": provenance.processor(), **machine},
+            "own_files": own_files,
+            "fingerprint": work.fingerprint,
+            "commit": tags["mlflow.source.git.commit"],
+            "mlflow_run": mlflow.id,
+            "machine": provenance.machine() | machine,
             "seconds": round(max(provenance.seconds_running(), work.seconds), 1),
             "peak_memory_mb": provenance.peak_memory_mb(),
+            "metrics": metrics,
         }
-        if step.record and (team is None or team.writes):
-            write_json(step.record, "record", record | work.details)
+        write_json(stage.record, "record", record | work.details)
 
 
-def run_tags(script: str, lab: Lab, commit: str) -> dict[str, str]:
+def code_state(stage: Stage) -> str:
+    """A digest of the code that it depends on, and of a user's files that it reads."""
+    return digest(content_digest(stage.code), file_states(stage))
+
+
+def run_tags(script: str, lab: Lab) -> dict[str, str]:
     return {
         "stage": script,
         "profile": lab.profile,
         "dvc_experiment": os.environ.get("DVC_EXP_NAME", "workspace"),
-        "mlflow.source.git.commit": commit,
+        "mlflow.source.git.commit": provenance.commit(),
         "mlflow.source.name": f"stages/{script}.py",
         "mlflow.source.type": "LOCAL",
     }

@@ -8,96 +8,112 @@ from typing import Any
 from optuna import TrialPruned
 from optuna.trial import FrozenTrial, Trial
 
-from shotlab.core.code import code_digest
 from shotlab.core.config import flattened
 from shotlab.core.hashing import content_digest, digest
 from shotlab.core.layout import shared_root
-from shotlab.core.recipe import Recipe, Study
-from shotlab.core.space import StudyParams
 from shotlab.core.storage import read_json, write_json
 from shotlab.errors import DivergedError
+from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.run.scratch import scratch
-from shotlab.pipeline.run.work import Work, working
+from shotlab.pipeline.run.work import Work, code_state, working
 from shotlab.pipeline.tuning.stores import VARIABLE, open_store
 from shotlab.pipeline.tuning.study import SharedStudy, first_number, importances, winner
 from shotlab.training.loop import Point, train
+from shotlab.training.recipe import Run, Training
 
 log = logging.getLogger(__name__)
 
 
-def tune(step: Study) -> None:
+def tune(stage: Stage) -> None:
     """Try changes to the recipe as written. With no trials, the winner changes nothing."""
-    recipe, study = step.recipe, step.recipe.study_params()
-    recipe.tuned = {"steps": study.steps, "validate_every": study.validate_every}
-    params = {step.artifact: study.model_dump(), "trial": recipe.params.model_dump()}
-    with working(step, params | recipe.context, step.inputs, recipe.hardware) as work:
-        # What a winner is good for. No seed, machine or code is part of it.
-        earlier = [one.logged for one in step.needs() if isinstance(one, Recipe)]
-        key = digest(params, recipe.context, earlier, step.fingerprint)
-        file = Path(
-            "winners", step.lab.profile, f"{step.dataset}-{step.label.replace(' ', '-')}.json"
-        )
+    assert stage.run
+    study = stage.run.study_params
+    run = stage.run.trying({"steps": study.steps, "validate_every": study.validate_every})
+    params = study_params(run)
+    with working(stage, params | run.context, run.fingerprint, run.hardware) as work:
+        key, file = winner_key(run, run.fingerprint), reused_winner(stage)
         found = read_json(file, "winner") if study.reuse and file.exists() else {}
         if found.get("key") == key:
-            log.info("%s: taking the winner in %s", step.title, file)
+            log.info("%s: taking the winner in %s", stage.title, file)
         else:
-            found = _search(step, study, work) if study.trials else {"values": {}}
+            found = _search(stage, run, work) if study.trials else {"values": {}}
             if study.reuse:
                 write_json(file, "winner", found | {"key": key})
-        work.run.log_params({"winner": found["values"]})
+        work.mlflow.log_params({"winner": found["values"]})
         work.seconds, work.details = found.get("seconds", 0.0), found.get("details", {})
-        content = {"values": found["values"], "fingerprint": step.fingerprint, "params": params}
-        write_json(step.product[0], "winner", content)
+        content = {"values": found["values"], "fingerprint": run.fingerprint, "params": params}
+        write_json(run.winner_file, "winner", content)
 
 
-def _search(step: Study, study: StudyParams, work: Work) -> dict[str, Any]:
-    recipe, short, written = step.recipe, step.recipe.tuned, step.recipe.params.model_dump()
+def study_params(run: Run) -> dict[str, Any]:
+    """The study's own parameters, and those of its first trial, which `run` is."""
+    return {run.study_name: run.study_params.model_dump(), "trial": run.params.model_dump()}
+
+
+def winner_key(run: Run, fingerprint: str) -> str:
+    """A digest of what a winner is good for. No seed, machine or code is part of it."""
+    earlier = [run.of(recipe).recorded_params for recipe in run.recipe.starts_from]
+    return digest(study_params(run), run.context, earlier, fingerprint)
+
+
+def reused_winner(stage: Stage) -> Path:
+    """The file for git, in which a study with `reuse` keeps its winner."""
+    name = f"{stage.dataset}-{stage.label.replace(' ', '-')}.json"
+    return Path("winners", stage.lab.profile, name)
+
+
+def _search(stage: Stage, run: Run, work: Work) -> dict[str, Any]:
+    study, written = run.study_params, run.params.model_dump()
     # Workers on unlike hosts may share a database's study.
-    machine = recipe.hardware.bfloat16 if os.getenv(VARIABLE) else recipe.hardware.described()
+    machine = run.hardware.bfloat16 if os.getenv(VARIABLE) else run.hardware.described()
     # All that decides a trial's score. The number of trials does not, so it can be raised.
     key = digest(
-        [study.model_dump(exclude={"trials", "reuse"}), written, recipe.context],
-        [code_digest(*step.modules), machine, content_digest(step.inputs)],
+        [study.model_dump(exclude={"trials", "reuse"}), written, run.context],
+        [code_state(stage), machine, content_digest(stage.inputs)],
     )
-    title = f"{step.lab.profile}-{step.dataset}-{step.name or step.stage}-{key[:8]}"
+    title = f"{stage.lab.profile}: {stage.label} on {stage.dataset} ({key[:8]})"
     store = open_store(shared_root() / "tracking" / "optuna.log")
-
-    sign = -1 if recipe.minimise else 1  # Optuna is told to maximise.
+    first = next(run.trainings())
+    score, sign = first.score, -1 if first.minimise else 1  # Optuna is told to maximise.
 
     def objective(trial: Trial) -> float:
-        recipe.tuned = short | trial.params
+        training = next(run.trying(run.tuned | trial.params).trainings())
         with scratch(digest(title, first_number(trial), trial.params)) as folder:
-            outcome = _attempt(trial, step, work, folder)
+            outcome = _attempt(trial, stage, training, work, folder)
         if isinstance(outcome, Exception):
             raise outcome
         return sign * outcome
 
+    del first
     trials = SharedStudy(store, title, study, flattened(written)).run(objective)
-    return _conclude(trials, title, work, recipe.score, sign)
+    return _conclude(trials, title, work, score, sign)
 
 
-def _attempt(trial: Trial, step: Study, work: Work, folder: Path) -> float | Exception:
+def _attempt(
+    trial: Trial, stage: Stage, training: Training, work: Work, folder: Path
+) -> float | Exception:
     """The trial's score, or why it has none. After an interruption it carries on from `folder`."""
-    number, job = first_number(trial), step.recipe.job()
-    title, score = f"{step.title} trial {number}", step.recipe.score
-    with work.run.child(title, folder / "run-id", trial=str(number)) as run:
+    assert stage.run
+    number, job, score = first_number(trial), training.job, training.score
+    title = f"{stage.title} trial {number}"
+    with work.mlflow.child(title, folder / "run-id", trial=str(number)) as mlflow:
 
         def on_point(point: Point) -> None:
-            run.log_metrics(point)
+            mlflow.log_metrics(point)
             if score in point and 0 < point["step"] < job.steps:
                 trial.report(
-                    -point[score] if step.recipe.minimise else point[score], int(point["step"])
+                    -point[score] if training.minimise else point[score], int(point["step"])
                 )
                 if trial.should_prune():
                     raise TrialPruned
 
-        run.log_params(trial.params)
+        mlflow.log_params(trial.params)
         try:
-            best = train(job, step.recipe.session(title, folder, on_point)).best[score]
+            best = train(job, stage.run.session(training, title, folder, on_point)).best[score]
         except (TrialPruned, DivergedError) as reason:
-            run.tag("pruned" if isinstance(reason, TrialPruned) else "diverged", "true")
+            mlflow.tag("pruned" if isinstance(reason, TrialPruned) else "diverged", "true")
             return reason
-        run.log_metrics({f"best_{score}": best})
+        mlflow.log_metrics({f"best_{score}": best})
         return best
 
 
@@ -106,8 +122,8 @@ def _conclude(
 ) -> dict[str, Any]:
     best = winner(trials)
     log.info("%s: trial %d wins, with %s", title, first_number(best), best.params)
-    work.run.tag("study", title)
-    work.run.log_metrics({f"best_{score}": sign * best.values[0]})
+    work.mlflow.tag("study", title)
+    work.metrics[f"best_{score}"] = sign * best.values[0]
     seconds = sum(trial.duration.total_seconds() for trial in trials if trial.duration)
     details = {
         "study": title,

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from shotlab.core.hashing import derive_seed
 from shotlab.data.imageset import ImageSet
-from shotlab.heads.head import loss_and_accuracy
+from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.best.member.muon_job import MuonJob
 from shotlab.methods.best.member.network import Member
 from shotlab.methods.best.member.params import MemberParams

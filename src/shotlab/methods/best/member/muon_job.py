@@ -11,7 +11,7 @@ from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.muon import Muon
 from shotlab.methods.best.member.params import MuonParams
-from shotlab.models.network import Network
+from shotlab.models.learner import Learner
 from shotlab.training.loop import Point
 from shotlab.training.pretrain import batch_rows
 from shotlab.training.schedules import step_at
@@ -35,7 +35,7 @@ class MuonJob:
         self.hardware = validation.hardware
         self.images = self.hardware.store(train.images)
 
-    def prepare(self, network: Network, backbone: Backbone, scaffold: nn.Module) -> None:
+    def prepare(self, network: Learner, backbone: Backbone, scaffold: nn.Module) -> None:
         """`backbone` is what learns of `network`. `scaffold` has whatever else learns."""
         self.network, self.backbone = network, backbone
         self.model = self.hardware.place(nn.ModuleList([network, scaffold]))

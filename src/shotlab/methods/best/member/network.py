@@ -4,10 +4,10 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from shotlab.heads.head import Head
+from shotlab.heads.scaled import ScaledHead
 from shotlab.methods.best.member.backbone import Backbone
 from shotlab.methods.best.member.params import MemberParams
-from shotlab.models.network import Network
+from shotlab.models.learner import Learner
 from shotlab.models.pretrained.hub_stem import HubStem
 
 
@@ -16,15 +16,13 @@ class LastStage(nn.Module):
         return maps[-1]
 
 
-class Member(Network):
+class Member(Learner):
     stem: Backbone
 
     def __init__(self, params: MemberParams) -> None:
-        nn.Module.__init__(self)  # It has none of ResNet-12's parts.
+        head = ScaledHead("prototypes", pool=True, normalise=True)
+        super().__init__(Backbone(params.widths), LastStage(), head)
         self.params = params
-        self.stem = Backbone(params.widths)
-        self.block = LastStage()
-        self.head = Head("prototypes", pool=True, normalise=True)
 
     def configuration(self) -> dict[str, Any]:
         return {"member": self.params.model_dump()}

@@ -54,6 +54,8 @@ class SingleJob(MuonJob):
     network: BestNetwork
     teacher: Ensemble
     imitations: Any
+    # For `shotlab estimate`: making the job takes every training image through the teacher.
+    prepares_images = True
 
     def __init__(
         self,

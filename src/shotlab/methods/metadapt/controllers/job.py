@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from shotlab.core.hashing import derive_seed
-from shotlab.heads.head import loss_and_accuracy
+from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.controllers.params import ControllerParams
 from shotlab.methods.metadapt.search.features import StemFeatures

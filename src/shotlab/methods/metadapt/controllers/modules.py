@@ -87,6 +87,7 @@ class Controllers(nn.Module):
 
 class ControlledNetwork(SearchedNetwork):
     block: AdaptiveBlock
+    adapts = True
 
     def __init__(
         self,

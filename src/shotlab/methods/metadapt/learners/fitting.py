@@ -5,17 +5,17 @@ import copy
 import torch
 from torch import Tensor
 
-from shotlab.evaluation.learner import Support
-from shotlab.heads.head import Head, loss_and_accuracy
+from shotlab.evaluation.params import FinetuneParams, OracleParams
+from shotlab.heads.scaled import ScaledHead, loss_and_accuracy
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
-from shotlab.methods.metadapt.learners.params import FinetuneParams, OracleParams
+from shotlab.models.learner import Support
 from shotlab.training.schedules import descend
 
 
 @torch.enable_grad()
 def finetuned(
     block: AdaptiveBlock,
-    head: Head,
+    head: ScaledHead,
     support: Support,
     flipped: Tensor,
     weights: Tensor,
@@ -41,7 +41,7 @@ def finetuned(
 
 @torch.enable_grad()
 def oracle_weights(
-    block: AdaptiveBlock, head: Head, support: Support, params: OracleParams
+    block: AdaptiveBlock, head: ScaledHead, support: Support, params: OracleParams
 ) -> Tensor:
     """(episodes, edges, operations) mixing weights, fitted with labels that no method has."""
     assert support.extra is not None
@@ -57,7 +57,7 @@ def oracle_weights(
 
 def episode_loss(
     block: AdaptiveBlock,
-    head: Head,
+    head: ScaledHead,
     support: Support,
     query: Tensor,
     query_labels: Tensor,

@@ -3,32 +3,33 @@
 import torch
 from torch import Tensor
 
-from shotlab.evaluation.learner import Learner, Support
-from shotlab.heads.shapes import Scorer
+from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
+from shotlab.heads.head import Scorer
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.methods.metadapt.block.frozen import frozen, merges_kernels, replaced
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
 from shotlab.methods.metadapt.learners.fitting import episode_loss, finetuned, oracle_weights
-from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
-from shotlab.models.network import Network
+from shotlab.models.learner import Learner, Support
 
 
 class AdaptiveLearner(Learner):
+    """Its features are the stem's, since the block is part of what is fitted to a task."""
+
     def __init__(
         self,
-        network: Network,
+        network: Learner,
         params: AdaptationParams,
         finetune: FinetuneParams,
         oracle: OracleParams,
     ) -> None:
         assert isinstance(network.block, AdaptiveBlock)
-        self.network, self.stem, self.block = network.eval(), network.stem, network.block
-        self.frozen = frozen(self.block.requires_grad_(False))
-        self.parameters = network.size
+        super().__init__(network.stem)
+        self.network, self.searched = network.eval(), network.block
+        self.frozen = frozen(self.searched.requires_grad_(False))
         self.params, self.finetune, self.oracle = params, finetune, oracle
         self.extra_images = oracle.extra_images if params.alpha == "oracle" else 0
         self.mirrors = params.flip or params.finetune
-        singly = params.finetune or (params.needs_controllers and merges_kernels(self.block))
+        singly = params.finetune or (params.needs_controllers and merges_kernels(self.searched))
         self.batch = 1 if singly else 2
 
     def fit(self, support: Support) -> Scorer:
@@ -43,7 +44,9 @@ class AdaptiveLearner(Learner):
         if self.params.finetune:
             assert support.mirrored is not None
             head, features = self.network.head, None
-            block = finetuned(self.block, head, support, support.mirrored, weights, self.finetune)
+            block = finetuned(
+                self.searched, head, support, support.mirrored, weights, self.finetune
+            )
         return self._scorer(block, support, weights, features)
 
     def _scorer(
@@ -72,7 +75,7 @@ class AdaptiveLearner(Learner):
         support if that came on the way. The controllers see the support unflipped.
         """
         if self.params.alpha == "fixed":
-            return None, self.block.mixing_weights(self.block.alpha.detach()[None])
+            return None, self.searched.mixing_weights(self.searched.alpha.detach()[None])
         if self.params.alpha == "oracle":
             return None, oracle_weights(self.frozen, self.network.head, support, self.oracle)
         task = support.other if self.params.alpha == "shuffled" else support
@@ -89,8 +92,8 @@ class AdaptiveLearner(Learner):
         assert flipped is not None
         losses, guesses = [], []
         for block in (
-            self.block,
-            finetuned(self.block, head, support, flipped, weights, self.finetune),
+            self.searched,
+            finetuned(self.searched, head, support, flipped, weights, self.finetune),
         ):
             losses.append(
                 episode_loss(block, head, support, flipped, support.labels, weights).item()

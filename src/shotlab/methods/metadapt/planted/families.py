@@ -18,7 +18,7 @@ from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape, ValidationParams
 from shotlab.methods.metadapt.search.features import StemFeatures, Tasks
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import Hardware
 from shotlab.training.validation import Validation
 
@@ -72,7 +72,11 @@ class FamilyFeatures(StemFeatures):
     """`pretrained` gives only the shapes and the head."""
 
     def __init__(
-        self, pretrained: Network, validation: ValidationParams, hardware: Hardware, seed: int
+        self,
+        pretrained: PretrainedNetwork,
+        validation: ValidationParams,
+        hardware: Hardware,
+        seed: int,
     ) -> None:
         self.hardware, self.pretrained = hardware, hardware.place(pretrained).eval()
         whole = validation.changed({"images_per_class": PER_CLASS})

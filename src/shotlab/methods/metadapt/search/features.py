@@ -16,7 +16,7 @@ from shotlab.data.augment import augment
 from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import BATCH
 from shotlab.training.validation import Validation
 
@@ -44,7 +44,12 @@ class StemFeatures:
     """
 
     def __init__(
-        self, pretrained: Network, train: ImageSet, validation: Validation, views: int, cache: Path
+        self,
+        pretrained: PretrainedNetwork,
+        train: ImageSet,
+        validation: Validation,
+        views: int,
+        cache: Path,
     ) -> None:
         self.hardware, self.validation, self.classes = validation.hardware, validation, train.rows
         self.pretrained = self.hardware.place(pretrained).eval()

@@ -10,7 +10,7 @@ from torch.optim import Adam, Optimizer
 
 from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import halves
-from shotlab.heads.head import Head, loss_and_accuracy
+from shotlab.heads.scaled import ScaledHead, loss_and_accuracy
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.methods.metadapt.search.bilevel import Gradient, first_order, second_order
 from shotlab.methods.metadapt.search.features import StemFeatures, Tasks
@@ -27,7 +27,7 @@ ALPHA = "block.alpha"
 class Top(nn.Module):
     """All that the search trains: the block and the head's scale."""
 
-    def __init__(self, block: nn.Module, head: Head) -> None:
+    def __init__(self, block: nn.Module, head: ScaledHead) -> None:
         super().__init__()
         self.block, self.head = block, head
 

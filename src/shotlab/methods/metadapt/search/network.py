@@ -9,13 +9,13 @@ from shotlab.methods.metadapt.block.adapter import Adapter
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock
 from shotlab.methods.metadapt.block.warm_start import residual_path, warm_start
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.resnet12 import ResidualBlock, drop_block
 from shotlab.training.pretrain_params import PretrainParams
 
 
-class SearchedNetwork(Network):
+class SearchedNetwork(PretrainedNetwork):
     def __init__(
         self, pretrain: PretrainParams, search: SearchParams, hub: HubStem | None = None
     ) -> None:
@@ -43,7 +43,7 @@ class SearchedNetwork(Network):
         )
 
     @torch.no_grad()
-    def start_from(self, pretrained: Network, alpha: Tensor | None = None) -> None:
+    def start_from(self, pretrained: PretrainedNetwork, alpha: Tensor | None = None) -> None:
         """Take the stem and the head's scale, and for a warm start the last block too."""
         self.stem.load_state_dict(pretrained.stem.state_dict())
         self.head.scale.fill_(self.search.head_scale or pretrained.head.scale)

@@ -1,126 +1,154 @@
-"""Each step of a plan, run for a moment on a few made-up images and scaled up to the real ones."""
+"""Each stage of a plan, run for a moment on a few made-up images and scaled up to the real ones."""
 
 import math
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from shotlab.core.draws import Counts
-from shotlab.core.layout import SPLITS
-from shotlab.core.method import Method, Scoring
-from shotlab.core.recipe import Recipe, Study, Training
-from shotlab.core.step import Download, Step
-from shotlab.methods.plan import Plan
+from shotlab.core.lab import Lab
+from shotlab.core.layout import SPLITS, Layout
+from shotlab.evaluation.method import TRAIN_IMAGES, Scoring
+from shotlab.evaluation.protocol import Benchmark
+from shotlab.pipeline.checks import draws_of
 from shotlab.pipeline.commands.estimate.meter import FEW, SECONDS_EACH, Cost, Meter, made_up
+from shotlab.pipeline.plan import Stage
+from shotlab.training.recipe import Run
+
+# The parameters by which a job may count validation episodes of its own.
+OWN_VALIDATION = ("validation_episodes", "validation_tasks")
 
 
 class Rehearsal:
     """`counts` has each data set's real images. Made-up ones, and the models, go to `scratch`."""
 
-    def __init__(self, plan: Plan, counts: dict[str, Counts], meter: Meter, scratch: Path) -> None:
-        self.plan, self.counts, self.meter, self.scratch = plan, counts, meter, scratch
+    def __init__(
+        self, stages: list[Stage], counts: dict[str, Counts], meter: Meter, scratch: Path
+    ) -> None:
+        self.stages, self.counts, self.meter, self.scratch = stages, counts, meter, scratch
+        self.lab = stages[0].lab
         # By data set, the classes that are made up, and the images of each.
         self.made: dict[str, tuple[int, int]] = {}
 
     def run(self) -> None:
-        """One seed of each step stands for all."""
-        runs = Counter((step.stage, step.dataset, step.name) for step in self.plan.steps)
-        first = {(step.stage, step.dataset, step.name): step for step in self.plan.steps[::-1]}
+        """The first seed of each stage stands for all."""
+        runs = Counter((stage.name, stage.dataset, stage.variant) for stage in self.stages)
+        first = {(stage.name, stage.dataset, stage.variant): stage for stage in self.stages[::-1]}
         for key, count in runs.items():
-            if isinstance(step := first[key], Download):
-                self._make_up(step)
-            elif isinstance(step, Recipe | Study | Scoring):
-                held = self._real(step, "train") * self._image_bytes(step)
-                name = f"{step.stage} {step.name}".strip()
-                with self.meter.stage(name, step.dataset, count, held) as cost:
-                    if isinstance(step := self._small(step), Scoring):
-                        self._score(step, cost)
-                    else:
-                        cost.seconds = self._train(step)
+            if (stage := first[key]).script == "download":
+                self._make_up(stage.dataset)
+                continue
+            side = self.lab.data[stage.dataset].size if stage.dataset in self.made else 0
+            held = self._real(stage.dataset, "train") * 3 * side**2
+            name, lab = f"{stage.name} {stage.variant}".strip(), self._small(stage.dataset)
+            with self.meter.stage(name, stage.dataset, count, held) as cost:
+                if stage.run:
+                    run = Run(lab, stage.run.recipe, stage.dataset, stage.run.seed)
+                    cost.seconds = self._train(run, stage.script == "tune")
+                else:
+                    cache: dict = {}
+                    self._score(
+                        [replace(one, lab=lab, cache=cache) for one in stage.scorings], cost
+                    )
 
-    def _make_up(self, download: Download) -> None:
-        steps = [step for step in self.plan.steps if step.dataset == download.dataset]
-        draws = [draw for step in steps for draw in step.draws()]
-        batches = [getattr(s.params, "batch_size", 0) for s in steps if isinstance(s, Recipe)]
+    def _make_up(self, dataset: str) -> None:
+        draws = [
+            draw
+            for stage in self.stages
+            for draw in draws_of(stage)
+            if (draw.dataset or stage.dataset) == dataset
+        ]
+        runs = (stage.run for stage in self.stages if stage.run and stage.dataset == dataset)
+        batch = max((getattr(run.params, "batch_size", 0) for run in runs), default=0)
         way = max(draw.shape.way for draw in draws)
-        each = max(max(batches, default=0) // way + 1, *(draw.images_per_class for draw in draws))
-        self.made[download.dataset] = way, each
-        size = download.lab.data[download.dataset].size
-        images = made_up(dict.fromkeys(map(str, range(way)), each), size)
-        for path in self._small(download).outputs["outs"]:
-            images.save(path, dataset=download.dataset, fingerprint="")
+        each = max(batch // way + 1, *(draw.images_per_class for draw in draws))
+        self.made[dataset] = way, each
+        images = made_up(dict.fromkeys(map(str, range(way)), each), self.lab.data[dataset].size)
+        for split in SPLITS:
+            file = Layout(self.lab.profile, dataset, root=self.scratch).split(split)
+            images.save(file, dataset=dataset, fingerprint="")
 
-    def _small(self, step: Step) -> Step:
-        """With as much fewer validation episodes as it has fewer validation images."""
-        lab, validation = step.lab, step.lab.validation
-        episodes = math.ceil(
-            validation.episodes / self._scale(step, "val", validation.images_per_class)
-        )
-        changes = {"validation": validation.changed({"episodes": episodes}), "seeds": lab.seeds[:1]}
-        lab = lab.model_copy(update=changes | {"root": self.scratch, "work": self.scratch})
-        return step.elsewhere(lab, step.dataset, step.seed, step.name)
+    def _small(self, dataset: str) -> Lab:
+        """The lab in `scratch`, with as much fewer validation episodes as it has fewer images."""
+        validation = self.lab.validation
+        scale = self._scale(dataset, "val", validation.images_per_class)
+        fewer = validation.changed({"episodes": math.ceil(validation.episodes / scale)})
+        changes = {"validation": fewer, "root": self.scratch, "work": self.scratch}
+        return self.lab.model_copy(update=changes)
 
-    def _train(self, step: Step) -> float:
-        """A study takes the time of its trials."""
-        study = step.recipe.study_params() if isinstance(step, Study) else None
-        recipe = step.recipe if isinstance(step, Study) else step
-        assert isinstance(recipe, Recipe)
+    def _train(self, run: Run, tuning: bool) -> float:
+        """The seconds of a training, or of all the trials of its study."""
+        study = run.study_params if tuning else None
         if study and not study.trials:
             return 0.0
-        scale = of_images = self._scale(recipe, "val", recipe.lab.validation.images_per_class)
-        if name := recipe.own_validation:
-            scale, recipe.tuned = getattr(recipe.params, name) / FEW, {name: FEW}
+        scale = of_images = self._scale(run.dataset, "val", run.lab.validation.images_per_class)
+        params = next(iter(run.params.values()), None) if run.several else run.params
+        for name in OWN_VALIDATION:
+            if count := getattr(params, name, None):
+                fewer = run.trying({name: FEW})
+                if fewer.recorded_params != run.recorded_params:
+                    scale, run = count / FEW, fewer
         cached, started = set(self.scratch.glob("features/*")), time.perf_counter()
-        trainings = [Training(recipe.job())] if study else list(recipe.trainings())
+        trainings = list(run.trainings())
         seconds = time.perf_counter() - started
         # What it cached is a pass over all the training images. Other set-up reads fewer.
-        whole = recipe.prepares_images or set(self.scratch.glob("features/*")) - cached
-        seconds *= self._scale(recipe, "train") if whole else of_images
-        turns = math.ceil(recipe.copies / torch.get_num_threads())
+        whole = any(getattr(training.job, "prepares_images", False) for training in trainings)
+        whole |= bool(set(self.scratch.glob("features/*")) - cached)
+        seconds *= self._scale(run.dataset, "train") if whole else of_images
+        needed = {
+            one.record.relative_to(self.lab.root)
+            for s in self.stages
+            if s.scorings
+            for one in s.runs
+        }
         for training in trainings:
-            length = study or training.job
+            length, turns = (
+                study or training.job,
+                math.ceil(training.copies / torch.get_num_threads()),
+            )
             each = self.meter.training(training.job, scale)(length.steps, length.validate_every)
             seconds += turns * (study.trials if study else 1) * each
-            if not (study or recipe.wanted):
-                recipe.save(training)
+            if not study and run.record.relative_to(self.scratch) in needed:
+                run.save(training)
         return seconds
 
-    def _score(self, scoring: Scoring, cost: Cost) -> None:
-        cost.seconds = sum(self._method(scoring, method) for method in scoring.methods)
-        for split in SPLITS if scoring.data else ():
-            features = sum(one.nbytes for one in scoring.benchmarks[split].stem_features.values())
-            cap = scoring.train_images if split == "train" else None
-            cost.held += int(features * self._scale(scoring, split, cap))
+    def _score(self, scorings: list[Scoring], cost: Cost) -> None:
+        cost.seconds = sum(map(self._method, scorings))
+        first = scorings[0]
+        for split in SPLITS:
+            if isinstance(benchmark := first.cache.get(first.layout.split(split)), Benchmark):
+                features = sum(one.nbytes for one in benchmark.stem_features.values())
+                cost.held += int(features * self._scored_scale(first.dataset, split))
 
-    def _method(self, scoring: Scoring, method: Method) -> float:
+    def _method(self, scoring: Scoring) -> float:
         """What more episodes do not add to is the images' way through its networks."""
-        counts = scoring.counts(method)
+        counts = scoring.counts
 
         def timed(episodes: int) -> float:
             started = time.perf_counter()
-            method.measure(scoring, dict.fromkeys(counts, episodes))
+            scoring.method.measure(replace(scoring, most_episodes=episodes))
             return time.perf_counter() - started
 
-        first, few, more = timed(1), timed(1), 3
+        first, few, more = timed(1), timed(1), min(3, max(counts.values()))
         while (added := timed(more) - few) < SECONDS_EACH / 2 and more < max(counts.values()):
             more *= 4
-        each = max(added, 0) / (more - 1)
-        caps = {"train": scoring.train_images}
-        scale = sum(self._scale(scoring, split, caps.get(split)) for split in counts) / len(counts)
-        return max(first - each, 0) * scale + each * sum(counts.values()) / len(counts)
+        each = max(added, 0) / sum(min(count, more) - 1 for count in counts.values())
+        scale = sum(self._scored_scale(scoring.dataset, split) for split in counts) / len(counts)
+        return max(first - each * len(counts), 0) * scale + each * sum(counts.values())
 
-    def _real(self, step: Step, split: str, cap: int | None = None) -> int:
-        counts = self.counts[step.dataset][split].values() if step.data else []
+    def _real(self, dataset: str, split: str, cap: int | None = None) -> int:
+        counts = self.counts[dataset][split].values() if dataset in self.counts else []
         return sum(min(count, cap or count) for count in counts)
 
-    def _scale(self, step: Step, split: str, cap: int | None = None) -> float:
+    def _scale(self, dataset: str, split: str, cap: int | None = None) -> float:
         """The split's real images for each made-up one."""
-        if not step.data:
+        if dataset not in self.made:
             return 1.0
-        way, each = self.made[step.dataset]
-        return self._real(step, split, cap) / (way * min(each, cap or each))
+        way, each = self.made[dataset]
+        return self._real(dataset, split, cap) / (way * min(each, cap or each))
 
-    def _image_bytes(self, step: Step) -> int:
-        return 3 * step.lab.data[step.dataset].size ** 2 if step.data else 0
+    def _scored_scale(self, dataset: str, split: str) -> float:
+        return self._scale(dataset, split, TRAIN_IMAGES if split == "train" else None)

@@ -1,0 +1,110 @@
+"""Which weights and parameters a score came from, and whether those are still the lab's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from shotlab.core.config import Changes
+from shotlab.core.hashing import content_digest, file_digest
+from shotlab.core.layout import Layout
+from shotlab.core.storage import read_json
+from shotlab.evaluation.method import Scoring
+from shotlab.evaluation.scores import Scores
+from shotlab.pipeline.plan import Stage
+from shotlab.pipeline.settings import own_digest
+from shotlab.training.recipe import Run
+
+
+def weights_digest(run: Run) -> str:
+    """The SHA-256 of its model's file, or a digest of its folder of models."""
+    return content_digest([run.product]) if run.several else file_digest(run.product)
+
+
+def origin_of(scoring: Scoring) -> Changes:
+    """The parameters of a scoring, and every training behind it, the earliest first."""
+    root = scoring.lab.root
+    models = [
+        {
+            "record": run.record.relative_to(root).as_posix(),
+            "file": run.product.relative_to(root).as_posix(),
+            "sha256": weights_digest(run),
+            "params": _record(run.record).get("params", {}),
+            "own_files": _record(run.record).get("own_files", ""),
+        }
+        for run in scoring.lineage
+    ]
+    return {"params": scoring.recorded_params, "models": models}
+
+
+def why_stale(scoring: Scoring, stages: Sequence[Stage]) -> str:
+    """Why its stored scores are not those of today's parameters and models, or nothing if they are.
+
+    It reads only results/ and the lab's own code, so it works in a clone that has no weights.
+    """
+    return next(_reasons(scoring, stages), "") if scoring.file.exists() else ""
+
+
+def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
+    lab, origin = scoring.lab, Scores.load(scoring.file).origin
+    for dataset in scoring.datasets:
+        read = _record(Layout(lab.profile, dataset, root=lab.root).record("download"))
+        now = {"size": lab.data[dataset].size}
+        yield from _changes(now, read.get("params", {}), "its images were read", f"data.{dataset}.")
+    scored = {lab.root / model["record"]: model for model in origin.get("models", ())}
+    for run in scoring.lineage:
+        record = _record(run.record)
+        used = scored.get(run.record, record)
+        for study in run.studies:
+            yield from _of_study(study)
+        now = _with_recorded_winners(run).recorded_params
+        yield from _changes(now, used.get("params", {}), "its model was trained")
+        if record.get("sha256", used.get("sha256")) != used.get("sha256"):
+            yield f"{run.title} has been trained again since"
+        for earlier in map(run.of, run.recipe.starts_from):
+            weights = record.get("starts_from", {}).get(earlier.title)
+            if weights and weights != _record(earlier.record).get("sha256", weights):
+                yield f"{earlier.title} has been trained again since {run.recipe.name} ran"
+        code = next((own_digest(one) for one in stages if one.record == run.record), "")
+        if code and code != (used.get("own_files") or code):
+            yield "the plug-in's files have changed since its model was trained"
+    protocol = _record(scoring.layout.record("evaluate", scoring.seed)).get("params", {})
+    used = origin.get("params") or {"evaluate": protocol.get("evaluate", {})}
+    yield from _changes(to_jsonable_python(scoring.recorded_params), used, "it was scored")
+
+
+def _of_study(run: Run) -> Iterator[str]:
+    used, study = _record(run.layout.record(run.study_name)).get("params", {}), run.study_params
+    length = {"steps": study.steps, "validate_every": study.validate_every}
+    trial, ran = run.trying(length).params.model_dump(), "its study ran"
+    own = study.model_dump(exclude={"reuse"})
+    yield from _changes(own, used.get(run.study_name, {}), ran, f"{study.place}.")
+    yield from _changes(trial, used.get("trial", {}), ran, f"{run.recipe.section}.")
+
+
+def _with_recorded_winners(run: Run) -> Run:
+    winners = {}
+    for study in run.studies:
+        record = _record(study.layout.record(study.study_name))
+        won = (
+            one["values"] for one in record.get("trials", ()) if one["number"] == record["winner"]
+        )
+        winners[study.recipe.variant] = next(won, {})
+    return replace(run, winners=winners)
+
+
+def _changes(
+    now: Mapping[str, Any], used: Mapping[str, Any], what: str, under: str = ""
+) -> Iterator[str]:
+    """A parameter that only one side has was added or removed by a release, and is passed over."""
+    for name in (name for name in now if name in used):
+        if isinstance(now[name], Mapping) and isinstance(used[name], Mapping):
+            yield from _changes(now[name], used[name], what, f"{under}{name}.")
+        elif now[name] != used[name]:
+            yield f"{under}{name} is {now[name]}, and {what} with {used[name]}"
+
+
+def _record(path: Path) -> Changes:
+    return read_json(path, "record") if path.exists() else {}
