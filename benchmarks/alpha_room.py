@@ -10,12 +10,12 @@ from shotlab.core.lab import Lab
 from shotlab.core.layout import Layout
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
-from shotlab.evaluation.learner import Support
+from shotlab.evaluation.params import EvaluateParams
 from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
 from shotlab.methods.metadapt.block.warm_start import residual_path
 from shotlab.methods.metadapt.learners.fitting import oracle_weights
-from shotlab.methods.metadapt.learners.params import EvaluateParams
-from shotlab.methods.metadapt.search.network import SearchedNetwork
+from shotlab.models.learner import Support
+from shotlab.models.loading import load_model
 from shotlab.plugins.alpha_fit import AlphaFit
 from shotlab.report.statistics import estimate
 from shotlab.report.table import interval
@@ -64,7 +64,7 @@ def main(model: str, count: int, support_only: bool) -> None:
     lab, hardware = Lab.read(), Hardware()
     evaluate = lab.section("evaluate", EvaluateParams)
     layout, oracle = Layout(lab.profile, lab.datasets[0]), evaluate.oracle
-    network = hardware.place(SearchedNetwork.load(layout.model(model, lab.seeds[0])))
+    network = hardware.place(load_model(layout.model(model, lab.seeds[0])))
     network.requires_grad_(False)
     images = ImageSet.load(layout.split("val")).sample(200)
     features = hardware.in_batches(network.stem, hardware.store(images.images))

@@ -29,7 +29,7 @@ from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.patches import varied_first
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit, squares
 from shotlab.core.memory import keep_freed_memory
@@ -95,7 +95,7 @@ def write_set(name: str, clone: str) -> None:
 def default_reader() -> Reader:
     keep_freed_memory()
     logging.getLogger("shotlab.classifier").setLevel(logging.ERROR)  # Each draw would warn anew.
-    return Reader([load_model(name, None) for name in DEFAULT_MODELS["layers"]])
+    return Reader([model_for(name, None) for name in DEFAULT_MODELS["layers"]])
 
 
 @dataclass(frozen=True)

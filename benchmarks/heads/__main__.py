@@ -15,7 +15,7 @@ from benchmarks.heads.peers import PAIRS, labels_of
 from benchmarks.heads.tasks import WAY, Batch, batches, features
 from shotlab import heads
 from shotlab.core.memory import keep_freed_memory
-from shotlab.heads.catalogue import HEADS
+from shotlab.heads import HEADS
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.report.statistics import estimate
 

@@ -12,10 +12,8 @@ from shotlab.api.features import evaluating, stem_for
 from shotlab.api.models import Model
 from shotlab.api.result import Result
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.learner import Learner, Support
-from shotlab.heads.catalogue import HEADS
-from shotlab.heads.shapes import Scorer
-from shotlab.models.network import Network
+from shotlab.heads.head import Scorer
+from shotlab.models.learner import Learner, Support
 
 HeadForm = Callable[..., Tensor]
 FORM = "head(support, labels, query, *, way)"
@@ -40,9 +38,9 @@ def evaluate(
             f"The episodes are a {type(episodes).__name__}. Give what `shotlab.benchmark` returns."
         )
     embed, trained = network, network.inner if isinstance(network, Model) else None
-    if head is None and isinstance(network, Model) and isinstance(trained, Network):
+    if head is None and isinstance(network, Model) and trained and type(trained) is not Learner:
         embed, name = network.unpooled, "own_head"
-        learner = _Checked(lambda *task, way: trained.head(*task, way), name, trained)
+        learner = _Checked(lambda *task, way: trained.logits(*task, way), name, trained)
         learner.transductive = trained.transductive
     else:
         head = "prototypes" if head is None else head
@@ -55,7 +53,7 @@ def evaluate(
         learner.stem = stem_for(embed, _like(network), protocol)
         (accuracies,) = protocol.accuracies(learner, [settings.shape], len(episodes), name)
     weights = network.parameters() if isinstance(network, nn.Module) else []
-    parameters = trained.size if isinstance(trained, Network) else sum(w.numel() for w in weights)
+    parameters = trained.size if trained else sum(w.numel() for w in weights)
     return Result(name, accuracies, learner.transductive, parameters, episodes)
 
 
@@ -63,7 +61,9 @@ class _Checked(Learner):
     """Calls a head on the device of its `owner`'s weights, and refuses logits that cannot be."""
 
     def __init__(self, head: HeadForm, name: str, owner: object, *, flatten: bool = False) -> None:
-        self.head, self.name, self.flatten, self.device = head, name, flatten, _like(owner).device
+        super().__init__()
+        self.call = lambda *task, way: head(*task, way=way)
+        self.name, self.flatten, self.device = name, flatten, _like(owner).device
 
     def fit(self, support: Support) -> Scorer:
         def prepared(features: Tensor) -> Tensor:
@@ -71,7 +71,7 @@ class _Checked(Learner):
 
         def score(query: Tensor) -> Tensor:
             labels = support.labels.to(self.device)
-            logits = self.head(prepared(support.features), labels, prepared(query), way=support.way)
+            logits = self.call(prepared(support.features), labels, prepared(query), way=support.way)
             given = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
             if given != (wanted := (*query.shape[:2], support.way)):
                 raise ShotlabError(
@@ -99,8 +99,8 @@ def _of_the_form(head: object) -> HeadForm:
 
 
 def _name(head: object) -> str:
-    module = type(head).__module__.removeprefix("shotlab.heads.catalogue.")
-    return module if module in HEADS else getattr(head, "__name__", type(head).__name__)
+    module = type(head).__module__.removeprefix("shotlab.heads.")
+    return module if module in heads.HEADS else getattr(head, "__name__", type(head).__name__)
 
 
 def _like(thing: object) -> Tensor:

@@ -5,12 +5,12 @@ import logging
 import torch
 from torch import Tensor
 
-from shotlab.classifier.models.trained import TiedModel
+from shotlab.classifier.models import TiedModel
 from shotlab.classifier.network import Labeller
 from shotlab.data.augment import mirrored
-from shotlab.evaluation.learner import Support
 from shotlab.inputs.batches import batches
 from shotlab.inputs.examples import Examples, refuse
+from shotlab.models.learner import Support
 
 log = logging.getLogger(__name__)
 

@@ -20,8 +20,7 @@ from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.linear.fit import LinearFit
 from shotlab.classifier.linear.network import LinearNetwork
-from shotlab.classifier.models.loading import load_model
-from shotlab.classifier.models.trained import ALTERNATIVE, TiedModel
+from shotlab.classifier.models import ALTERNATIVE, TiedModel, model_for
 from shotlab.classifier.network import Labeller
 from shotlab.classifier.predictions import (
     Labelling,
@@ -91,7 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         examples = self._checked(given_examples(X, y, groups))
         given = DEFAULT_MODELS[self.method] if self.model is None else self.model
         names = [given] if isinstance(given, str | PathLike) else given
-        if not (models := [load_model(name, self.resolution) for name in dict.fromkeys(names)]):
+        if not (models := [model_for(name, self.resolution) for name in dict.fromkeys(names)]):
             raise ShotlabError("The list of models is empty. Give at least one.")
         encoders = [model for model in models if isinstance(model, Encoder)]
         if len(examples.classes) == 1 and (self.method == "linear" or not encoders):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.core.storage import write_arrays
 from shotlab.errors import ShotlabError
 from shotlab.models.pretrained.encoder import Encoder, unpacked
@@ -46,7 +46,7 @@ def stored_encoder(arrays: dict[str, np.ndarray], name: str, resolution: int) ->
     """Takes what `Encoder.packed` gave out of `arrays`."""
     with unpacked(arrays) as folder:
         assert folder
-        encoder = load_model(folder, resolution)
+        encoder = model_for(folder, resolution)
     assert isinstance(encoder, Encoder)
     encoder.name = name
     return encoder

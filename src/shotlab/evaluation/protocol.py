@@ -17,9 +17,9 @@ from shotlab.data.episodes import Episodes, sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import DivergedError, ShotlabError
-from shotlab.evaluation.learner import Learner, Support
 from shotlab.evaluation.probe import depends_on_others
-from shotlab.heads.shapes import Scorer
+from shotlab.heads.head import Scorer
+from shotlab.models.learner import Learner, Support
 from shotlab.training.device import Hardware
 
 
@@ -94,7 +94,7 @@ class Benchmark:
             self.stem_features[key] = self.hardware.in_batches(
                 lambda images: learner.stem(mirrored(images) if mirror else images), self.images
             )
-        if type(learner).embed is Learner.embed:
+        if type(learner).embed is Learner.embed and isinstance(learner.block, nn.Identity):
             return self.stem_features[key]
         return self.hardware.in_batches(learner.embed, self.stem_features[key])
 

@@ -1,59 +1,81 @@
-"""A head with its learned scale, as the last part of a network."""
+"""The interface of a head: a classifier that is fitted to the features of a support set."""
 
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.heads.prototypes import fit_prototypes
-from shotlab.heads.shapes import Scorer
-from shotlab.heads.svm import fit_svm
+from shotlab.core.config import Params
+
+# (episodes, Q, ...) features of the queries to (episodes, Q, way) logits
+Scorer = Callable[[Tensor], Tensor]
 
 
-class Head(nn.Module):
-    """Feature maps are flattened or, with `pool`, averaged over their positions.
+class Head(Params):
+    """A head's fields are its options. One that is not `differentiable` runs without autograd."""
 
-    `normalise` then subtracts the support's mean from each, and scales it to length 1.
-    That mean is taken as if the support had `prior` more images, at zero.
-    """
+    transductive: ClassVar[bool] = False
+    differentiable: ClassVar[bool] = True
+    # On a CPU, episodes go in groups whose features stay in the cache from one pass to the next.
+    group_bytes: ClassVar[int] = 8 << 20
 
-    def __init__(
-        self,
-        kind: Literal["svm", "prototypes"],
-        *,
-        pool: bool = False,
-        normalise: bool = False,
-        prior: float = 0.0,
-    ) -> None:
-        super().__init__()
-        self.pool, self.normalise, self.prior = pool, normalise, prior
-        self.solve = fit_svm if kind == "svm" else fit_prototypes
-        self.scale = nn.Parameter(torch.ones(()))
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor, *, way: int) -> Tensor:
+        """support: (episodes, S, D). labels: (episodes, S), in any order and balance.
 
-    def forward(self, support: Tensor, labels: Tensor, query: Tensor, way: int) -> Tensor:
-        """Features are (episodes, images, channels, height, width). Returns (episodes, Q, way)."""
-        return self.fit(support, labels, way)(query)
+        query: (episodes, Q, D). Returns (episodes, Q, way) logits.
+        """
+        check_episodes(support, labels, query, way)
+        dtype = torch.promote_types(torch.result_type(support, query), torch.float32)
+        targets = F.one_hot(labels.long(), way).mT.to(support.device, dtype).contiguous()
+        if len(absent := (targets.sum(2) == 0).nonzero()):
+            episode, label = absent[0].tolist()
+            raise ValueError(
+                f"Episode {episode} has no support for class {label}. Give each of the {way} "
+                "classes an example, or lower `way`."
+            )
+        if not query.numel():
+            return query.new_zeros(*query.shape[:2], way)
+        size = (support[0].numel() + query[0].numel()) * dtype.itemsize
+        group = max(self.group_bytes // size, 1) if support.is_cpu else len(support)
+        parts = (x.split(group) for x in (support.to(dtype), targets, query.to(dtype)))
+        with (
+            torch.autocast("cuda" if support.is_cuda else "cpu", enabled=False),
+            torch.set_grad_enabled(self.differentiable and torch.is_grad_enabled()),
+        ):
+            logits = torch.cat([self.logits(*part).mT for part in zip(*parts, strict=True)])
+        return logits.to(query.dtype).contiguous()
 
     def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
-        rows = self.rows(support)
-        centre = rows.mean(1, keepdim=True) / (1 + self.prior / rows.shape[1])
+        """The function from queries to logits. A head may override it to solve only once."""
+        return lambda query: self(support, labels, query, way=way)
 
-        def prepared(rows: Tensor) -> Tensor:
-            return F.normalize(rows - centre, dim=2) if self.normalise else rows
+    @abstractmethod
+    def logits(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        """support: (episodes, S, D). targets: (episodes, way, S), one-hot. query: (episodes, Q, D).
 
-        score = self.solve(prepared(rows), labels, way)
-        return lambda query: self.scale * score(prepared(self.rows(query)))
-
-    def rows(self, maps: Tensor) -> Tensor:
-        """(episodes, images, channels, height, width) to (episodes, images, features)."""
-        maps = maps.to(self.scale.dtype)
-        return maps.mean((3, 4)) if self.pool else maps.flatten(2)
+        Returns (episodes, way, Q). Classes come before images in every head, since a softmax over
+        a short last axis is several times slower.
+        """
 
 
-def loss_and_accuracy(
-    logits: Tensor, labels: Tensor, smoothing: float = 0.0
-) -> tuple[Tensor, Tensor]:
-    """logits: (..., classes). labels: (...). Mean cross-entropy, and accuracy in percent."""
-    loss = F.cross_entropy(logits.flatten(0, -2), labels.flatten(), label_smoothing=smoothing)
-    return loss, 100 * (logits.argmax(-1) == labels).float().mean()
+def check_episodes(support: Tensor, labels: Tensor, query: Tensor, way: int) -> None:
+    if (
+        support.ndim != 3
+        or query.ndim != 3
+        or labels.shape != support.shape[:2]
+        or query.shape[::2] != support.shape[::2]
+        or support.shape[1] == 0
+    ):
+        raise ValueError(
+            "Expected support (episodes, S, D), labels (episodes, S) and query (episodes, Q, D), "
+            f"with S > 0; got {tuple(support.shape)}, {tuple(labels.shape)}, {tuple(query.shape)}."
+        )
+    if not (support.is_floating_point() and query.is_floating_point()):
+        raise ValueError(f"Features must be floats; got {support.dtype} and {query.dtype}.")
+    if way < 2:
+        raise ValueError(f"A head needs at least two classes; got way={way}.")
+    if labels.is_floating_point() or ((labels < 0) | (labels >= way)).any():
+        raise ValueError(f"Labels must be integers from 0 to {way - 1}.")

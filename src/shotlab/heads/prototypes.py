@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.heads.shapes import Scorer, check_episodes
+from shotlab.heads.head import Head, Scorer, check_episodes
 
 
 def prototype_logits(support: Tensor, labels: Tensor, query: Tensor, *, way: int) -> Tensor:
@@ -29,3 +29,13 @@ def fit_prototypes(support: Tensor, labels: Tensor, way: int) -> Scorer:
         return logits.masked_fill(counts == 0, -torch.inf).to(query.dtype)
 
     return score
+
+
+class Prototypes(Head):
+    """The nearest class mean."""
+
+    def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
+        return fit_prototypes(support, labels, way)
+
+    def logits(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        return self.fit(support, targets.argmax(1), targets.shape[1])(query).mT

@@ -3,13 +3,14 @@
 from typing import Any
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from shotlab.heads.active_set import solve_by_guesses
+from shotlab.heads.head import Head, Scorer, check_episodes
 from shotlab.heads.interior_point import NewtonSystem, solve_dual
-from shotlab.heads.shapes import Scorer, check_episodes
 
 # Up to this norm, float32 rounds the features' products by a ten-thousandth of the ridge.
 FLOAT32_NORM = 30
@@ -77,3 +78,15 @@ class _Weights(torch.autograd.Function):
         adjoint = ctx.system.solve((points @ gradient.mT).double())[0].to(points.dtype)
         right = torch.cat([gradient - adjoint.mT @ points, -weights], 1)
         return (torch.cat([dual, adjoint], 2) @ right).to(ctx.dtype), None, None
+
+
+class SVM(Head):
+    """MetaOptNet's multi-class SVM. `c` is the cost of a margin violation."""
+
+    c: PositiveFloat = 0.1
+
+    def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
+        return fit_svm(support, labels, way, self.c)
+
+    def logits(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        return self.fit(support, targets.argmax(1), targets.shape[1])(query).mT

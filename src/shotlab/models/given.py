@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shotlab.core.storage import kind_of, read_header
 from shotlab.errors import ShotlabError
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained import hub
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.pretrained.resnet12_weights import read_resnet12, widths_of
@@ -14,7 +14,7 @@ from shotlab.training.pretrain_params import PretrainParams
 log = logging.getLogger(__name__)
 
 
-def given_network(params: PretrainParams, size: int, root: Path) -> Network:
+def given_network(params: PretrainParams, size: int, root: Path) -> PretrainedNetwork:
     """The network that `params.stem` names, for images of side `size`. Paths start at `root`."""
     assert params.stem
     if name := params.stem.hub:
@@ -27,7 +27,7 @@ def given_network(params: PretrainParams, size: int, root: Path) -> Network:
                 *(name, pinned),
             )
             name = pinned
-        return Network(params.changed({"stem.hub": name}), HubStem(encoder)).eval()
+        return PretrainedNetwork(params.changed({"stem.hub": name}), HubStem(encoder)).eval()
 
     weights = read_resnet12(path := root / str(params.stem.weights))
     if kind_of(path) == "model":
@@ -46,7 +46,7 @@ def given_network(params: PretrainParams, size: int, root: Path) -> Network:
         raise ShotlabError(
             f"{path} has the widths {widths}. Set pretrain.backbone.widths to them in params.yaml."
         )
-    network = Network(params)
+    network = PretrainedNetwork(params)
     missing = network.load_state_dict(weights, strict=False).missing_keys
     if lost := [name for name in missing if name.endswith(("bias", "running_mean", "running_var"))]:
         raise ShotlabError(f"{path} has nothing for {lost[0]}. Save the whole state dict.")

@@ -1,23 +1,21 @@
-"""The two pre-training objectives."""
+"""Training a learner on the training classes: by episodes, or by classifying all of them."""
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from shotlab.core.hashing import derive_seed
 from shotlab.data.augment import augment
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
-from shotlab.heads.head import loss_and_accuracy
-from shotlab.models.network import Network
+from shotlab.heads.scaled import loss_and_accuracy
+from shotlab.models.learner import Batch, Learner
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.loop import Point
 from shotlab.training.pretrain_params import PretrainParams
-from shotlab.training.schedules import rate, sgd
 from shotlab.training.seeding import seeded
 from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
@@ -37,27 +35,8 @@ def hidden_layers(width: int, hidden: int, layers: int) -> list[nn.Module]:
     return parts
 
 
-class Batch(NamedTuple):
-    """`logits` are (..., classes), and `labels` (...) their right answers.
-
-    `features` are those of the same images, and `classes` (...) their numbers among all the
-    training classes. With episodes the images are the queries, and `...` is (episodes, Q).
-    Only episodes have `support`, the support's (episodes, S, ...) features, and `support_labels`.
-    """
-
-    logits: Tensor
-    labels: Tensor
-    features: Tensor
-    classes: Tensor
-    support: Tensor | None = None
-    support_labels: Tensor | None = None
-
-
 class PretrainJob:
-    """Trains a new ResNet-12, or whichever network `build` makes.
-
-    A subclass may bring its own `classifier`, `loss`, `optimizer` and `rate`.
-    """
+    """Trains a new ResNet-12, or the learner that `build` makes, which may have its own loss."""
 
     def __init__(
         self,
@@ -65,22 +44,21 @@ class PretrainJob:
         validation: Validation,
         params: PretrainParams,
         seed: int,
-        build: Callable[[], Network] | None = None,
+        build: Callable[[], Learner] | None = None,
     ) -> None:
         self.train, self.validation, self.params, self.seed = train, validation, params, seed
         self.steps, self.validate_every = params.steps, params.validate_every
         self.hardware, self.episodic = validation.hardware, params.objective == "episodes"
         self.images = self.hardware.store(train.images)
         with seeded(derive_seed(seed, "pretrain")):
-            self.network = build() if build else Network(params)
+            self.network = build() if build else PretrainedNetwork(params)
             self.model = nn.ModuleList([self.network])
             if not self.episodic:
-                width = self.network.width(train.images.shape[1])
-                self.model.append(self.classifier(width, len(train.counts)))
+                self.model.append(self._classifier())
         self.hardware.place(self.model)
         self.embed = torch.compile(self.network) if self.hardware.compile else self.network
         learning = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self.optimizers = [self.optimizer(learning)]
+        self.optimizers = [self.network.optimizer(learning, params)]
         # The schedule keeps the ratios between an optimiser's groups.
         self.shares = [group["lr"] / params.lr for group in self.optimizers[0].param_groups]
         units = params.episodes_per_step if self.episodic else params.batch_size
@@ -92,32 +70,27 @@ class PretrainJob:
             least=1 if self.episodic else 2,  # For the classifier's batch norm.
         )
 
-    def classifier(self, width: int, classes: int) -> nn.Module:
-        return classifier(width, self.params.classifier_hidden, classes)
-
-    def rate(self, step: int) -> float:
-        return rate(self.params, step)
-
-    def optimizer(self, weights: list[nn.Parameter]) -> Optimizer:
-        return sgd(weights, self.params, nesterov=True)
-
-    def loss(self, batch: Batch) -> Tensor:
-        return loss_and_accuracy(batch.logits, batch.labels, self.params.label_smoothing)[0]
-
     def step(self, step: int) -> dict[str, Tensor]:
         def metrics(part: slice) -> tuple[Tensor, Tensor]:
             batch = (self._episodes if self.episodic else self._classification)(step, part)
-            return self.loss(batch), loss_and_accuracy(batch.logits, batch.labels)[1]
+            return self.network.loss(batch), loss_and_accuracy(batch.logits, batch.labels)[1]
 
         self.model.train()
         loss, accuracy = self.batch.backward(self.optimizers, metrics)
         for group, share in zip(self.optimizers[0].param_groups, self.shares, strict=True):
-            group["lr"] = share * self.rate(step)
+            group["lr"] = share * self.network.rate(step, self.params)
         self.optimizers[0].step()
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def validate(self) -> Point:
-        return self.validation.of(self.network.eval(), self.network.head)
+        return self.validation.of(self.network.eval(), self.network.logits)
+
+    def _classifier(self) -> nn.Module:
+        with torch.no_grad():
+            width = self.network.eval()(torch.zeros(1, *self.train.images.shape[1:])).shape[1]
+        classes = len(self.train.counts)
+        own = self.network.classifier(width, classes)
+        return classifier(width, self.params.classifier_hidden, classes) if own is None else own
 
     def _classification(self, step: int, part: slice) -> Batch:
         """Logits over all training classes."""
@@ -138,7 +111,7 @@ class PretrainJob:
         features = self._embed(rows.ravel(), step, part).unflatten(0, rows.shape)
         support, query = features.tensor_split([episodes.support.shape[1]], dim=1)
         labels = self.hardware.tensor(episodes.support_labels)
-        logits = self.network.head(support, labels, query, episodes.way)
+        logits = self.network.logits(support, labels, query, episodes.way)
         truth = self.hardware.tensor(episodes.query_labels)
         classes = self.hardware.tensor(self.train.labels[episodes.query])
         return Batch(logits, truth, query, classes, support, labels)
@@ -149,6 +122,22 @@ class PretrainJob:
         images = augment(images, self.params.augment, torch.Generator().manual_seed(seed))
         with self.hardware.autocast():
             return self.embed(images).float()
+
+
+class Untrained:
+    """The job of a learner that needs no training, only its score on the validation classes."""
+
+    steps, validate_every, optimizers = 0, 1, ()
+
+    def __init__(self, network: Learner, validation: Validation) -> None:
+        self.model = self.network = validation.hardware.place(network).eval()
+        self.validation = validation
+
+    def step(self, step: int) -> dict[str, Tensor]:
+        return {}
+
+    def validate(self) -> Point:
+        return self.validation.of(self.network, self.network.logits)
 
 
 def batch_rows(count: int, size: int, seed: int, step: int) -> np.ndarray:

@@ -6,11 +6,11 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import class_means, squared_distances, unit
+from shotlab.heads.geometry import class_means, squared_distances, unit
+from shotlab.heads.head import Head
 
 
-class SoftKMeans(CatalogueHead):
+class SoftKMeans(Head):
     """Each query joins each prototype by its probability. The support keeps its labels.
 
     The queries are the paper's unlabelled set. Its backbone learns the distances' scale; here

@@ -6,12 +6,11 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import class_means, lengths, unit
-from shotlab.heads.catalogue.common.metrics import METRICS, Metric
+from shotlab.heads.geometry import METRICS, Metric, class_means, lengths, unit
+from shotlab.heads.head import Head
 
 
-class Descent(CatalogueHead):
+class Descent(Head):
     """Logits are `scale` times the `metric` between a class's weights and a unit feature.
 
     The loss is the support's mean cross-entropy, unless a head changes `loss_gradient`. Gradients

@@ -2,12 +2,11 @@
 
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import class_means, lengths, unit
-from shotlab.heads.catalogue.common.metrics import METRICS, Metric
+from shotlab.heads.geometry import METRICS, Metric, class_means, lengths, unit
+from shotlab.heads.head import Head
 
 
-class SimpleShot(CatalogueHead):
+class SimpleShot(Head):
     """The nearest mean of unit features: the paper's L2N.
 
     Its CL2N first subtracts the mean of the base classes, which a head never sees. With `centre`,

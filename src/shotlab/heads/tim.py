@@ -6,9 +6,8 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.descent import Descent, cross_entropy_gradient, through_softmax
-from shotlab.heads.catalogue.common.geometry import TINY
-from shotlab.heads.catalogue.common.metrics import Metric
+from shotlab.heads.descent import Descent, cross_entropy_gradient, through_softmax
+from shotlab.heads.geometry import TINY, Metric
 
 
 class TIM(Descent):

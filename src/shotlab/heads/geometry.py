@@ -1,9 +1,13 @@
 """Lengths, means and distances of (episodes, images, D) features."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
 TINY = 1e-12
+# Below this, float32 leaves no digit of a squared distance between unit features.
+LEAST_SQUARE = 1e-7
 
 
 def lengths(points: Tensor) -> Tensor:
@@ -38,3 +42,28 @@ def unit_products(support: Tensor, query: Tensor) -> Tensor:
     gram = torch.cat([torch.cat(row, 2) for row in rows], 1)
     scales = gram.diagonal(dim1=1, dim2=2).clamp(min=TINY**2).rsqrt()
     return gram * scales[:, None] * scales[..., None]
+
+
+# Similarities of class weights w to unit features x, with their derivatives written out. Each takes
+# the products w·x, (episodes, way, images), and the lengths of w, (episodes, way, 1). Its
+# derivative in w has the form a·x - b·w, so it returns the similarity, a and b.
+Metric = Literal["cosine", "squared", "euclidean"]
+
+
+def cosine(products: Tensor, length: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
+    similarity = products / length
+    return similarity, length.reciprocal(), similarity / length.square()
+
+
+def squared(products: Tensor, length: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
+    """Minus half the squared distance."""
+    return products - (length.square() + 1) / 2, 1.0, 1.0
+
+
+def euclidean(products: Tensor, length: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
+    """Minus the distance."""
+    distance = (length.square() + 1 - 2 * products).clamp(min=LEAST_SQUARE).sqrt()
+    return -distance, (slope := distance.reciprocal()), slope
+
+
+METRICS = {"cosine": cosine, "squared": squared, "euclidean": euclidean}

@@ -6,13 +6,13 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import unit
+from shotlab.heads.geometry import unit
+from shotlab.heads.head import Head
 
 MAX_STEPS, TOLERANCE = 5000, 1e-7
 
 
-class Logistic(CatalogueHead):
+class Logistic(Head):
     """Minimise `c` times the summed cross-entropy of unit features, plus ½‖W‖². The bias is free.
 
     The cross-entropy's curvature is at most ½ (Böhning, 1992), so a ridge regression onto the

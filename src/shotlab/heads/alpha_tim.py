@@ -3,7 +3,7 @@
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.tim import TIM
+from shotlab.heads.tim import TIM
 
 
 class AlphaTIM(TIM):

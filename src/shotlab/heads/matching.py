@@ -3,11 +3,11 @@
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import cosines
+from shotlab.heads.geometry import cosines
+from shotlab.heads.head import Head
 
 
-class Matching(CatalogueHead):
+class Matching(Head):
     """A class's probability is the attention that its images get: a softmax of scaled cosines.
 
     The paper's full context embeddings are trained, so a head has none.

@@ -4,11 +4,11 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import lengths, unit
+from shotlab.heads.geometry import lengths, unit
+from shotlab.heads.head import Head
 
 
-class Ridge(CatalogueHead):
+class Ridge(Head):
     """Ridge regression onto one-hot labels, in Woodbury's form: W = Xᵀ(XXᵀ + λI)⁻¹Y.
 
     The paper learns λ with the backbone. Here features have unit length, so that one `penalty`

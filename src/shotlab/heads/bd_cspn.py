@@ -6,11 +6,11 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import TINY, unit_products
+from shotlab.heads.geometry import TINY, unit_products
+from shotlab.heads.head import Head
 
 
-class BDCSPN(CatalogueHead):
+class BDCSPN(Head):
     """The cosine to prototypes that the queries have rectified.
 
     `top` is the paper's Z, the queries that a class takes, or None for all. `scale` is its ε.

@@ -1,6 +1,6 @@
 """A cosine classifier (Chen et al., 2019, "A Closer Look at Few-shot Classification")."""
 
-from shotlab.heads.catalogue.common.descent import Descent
+from shotlab.heads.descent import Descent
 
 
 class Finetune(Descent):

@@ -6,12 +6,12 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from shotlab.heads.catalogue.bd_cspn import rectified
-from shotlab.heads.catalogue.common.base import CatalogueHead
-from shotlab.heads.catalogue.common.geometry import unit_products
+from shotlab.heads.bd_cspn import rectified
+from shotlab.heads.geometry import unit_products
+from shotlab.heads.head import Head
 
 
-class LaplacianShot(CatalogueHead):
+class LaplacianShot(Head):
     """Queries take the label of a near prototype, and of their nearest `neighbours`.
 
     `weight` is the paper's λ. `scale` and `keep_shift` rectify the prototypes as in `bd_cspn`.

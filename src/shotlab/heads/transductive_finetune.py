@@ -6,7 +6,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from shotlab.heads.catalogue.common.descent import Descent, cross_entropy_gradient, through_softmax
+from shotlab.heads.descent import Descent, cross_entropy_gradient, through_softmax
 
 
 class TransductiveFinetune(Descent):

@@ -1,1 +1,0 @@
-"""The frozen networks that turn images into features."""

@@ -1,1 +1,0 @@
-"""What the heads of the catalogue share."""
