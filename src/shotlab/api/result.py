@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from shotlab.api.episodes import Episodes
-from shotlab.evaluation.variations import IMBALANCED
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores, Series
+from shotlab.evaluation.variations import IMBALANCED
 from shotlab.report.statistics import Estimate, estimate
 
 

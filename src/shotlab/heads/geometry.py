@@ -4,6 +4,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 TINY = 1e-12
 # Below this, float32 leaves no digit of a squared distance between unit features.
@@ -22,6 +23,12 @@ def unit(points: Tensor) -> Tensor:
 def class_means(shares: Tensor, points: Tensor) -> Tensor:
     """shares: (episodes, way, images), each image's weight in each class. To (episodes, way, D)."""
     return (shares / shares.sum(2, keepdim=True)) @ points
+
+
+def label_means(points: Tensor, labels: Tensor, way: int) -> Tensor:
+    """labels: (episodes, images). Returns (episodes, way, D), with zeros for an absent class."""
+    members = F.one_hot(labels.long(), way).to(points)
+    return (members / members.sum(1, keepdim=True).clamp(min=1)).mT @ points
 
 
 def cosines(centres: Tensor, points: Tensor) -> Tensor:

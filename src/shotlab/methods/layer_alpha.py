@@ -4,22 +4,23 @@ It is the head of `shotlab fit`, and trains nothing. Its controls mix the same k
 by the α of another episode.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from shotlab.core.method import Method, Scoring
-from shotlab.evaluation.learner import Learner, Support
+from shotlab.core.lab import Lab
+from shotlab.evaluation.claim import Claim
+from shotlab.evaluation.method import Group, Method, Scoring
 from shotlab.heads import kernel_mix
-from shotlab.heads.shapes import Scorer
-from shotlab.methods.baselines.pretrain import Pretrain
-from shotlab.methods.paper import Paper
+from shotlab.heads.head import Scorer
+from shotlab.methods.baselines import PRETRAIN
 from shotlab.models.layers import Layers
-from shotlab.models.network import Network
-from shotlab.report.claim import Claim
+from shotlab.models.learner import Learner, Support
+from shotlab.models.loading import load_model
 
+GROUP = Group("evaluate_layers", "layers", "layers", "α over frozen layers")
 Source = Literal["own", "even", "other"]
 SOURCES: dict[str, Source] = {
     "layer_alpha": "own",
@@ -31,11 +32,11 @@ SOURCES: dict[str, Source] = {
 class Parts(nn.Module):
     """Images to the poolings of the network's layers, end to end. `sizes` has their lengths."""
 
-    def __init__(self, network: Network, side: int) -> None:
+    def __init__(self, network: Learner, side: int) -> None:
         super().__init__()
         probe = torch.zeros(1, side, side, 3)
         pool = nn.AdaptiveAvgPool2d(1) if network.head.pool else nn.Identity()
-        self.layers, self.size = Layers(nn.Sequential(network, pool).eval(), probe), network.size
+        self.layers = Layers(nn.Sequential(network, pool).eval(), probe)
         with torch.no_grad():
             self.sizes = [part.shape[1] for part in self.layers(probe).parts.values()]
 
@@ -47,8 +48,8 @@ class MixLearner(Learner):
     batch = 10
 
     def __init__(self, parts: Parts, source: Source) -> None:
-        self.stem, self.sizes, self.parameters = parts, parts.sizes, parts.size
-        self.source = source
+        super().__init__(parts)
+        self.sizes, self.source = parts.sizes, source
 
     def alpha(self, support: Support) -> Tensor:
         """(episodes, parts)."""
@@ -66,34 +67,13 @@ class MixLearner(Learner):
         return lambda query: kernel_mix.logits(query, centre, weight, self.sizes)
 
 
-@dataclass(frozen=True)
-class Mixed(Method):
-    recipes: tuple[Pretrain]
-
-    def learner(self, scoring: Scoring) -> Learner:
-        """The three share one pass over the images."""
-        if (recipe := self.recipes[0]).address not in scoring.stems:
-            scoring.stems[recipe.address] = scoring.hardware.place(
-                Parts(recipe.load(), recipe.size)
-            )
-        parts = scoring.stems[recipe.address]
-        assert isinstance(parts, Parts)
-        return MixLearner(parts, SOURCES[self.name])
-
-    @property
-    def control(self) -> bool:
-        return SOURCES[self.name] != "own"
-
-    @property
-    def commands(self) -> tuple[str, ...]:
-        return () if self.control else ("predict", "fit")
-
-
-class MixScoring(Scoring):
-    stage, branch = "evaluate_layers", "layers"
-
-    def offered(self) -> list[Method]:
-        return [Mixed(name, (Pretrain(self.lab, self.dataset, self.seed),)) for name in SOURCES]
+def _learner(scoring: Scoring) -> Learner:
+    """The three methods share one pass over the images."""
+    (run,) = scoring.runs
+    parts = scoring.shared(
+        "layers", lambda: scoring.hardware.place(Parts(load_model(run.model_file()), run.size))
+    )
+    return MixLearner(parts, SOURCES[scoring.method.name])
 
 
 CLAIMS = [
@@ -104,4 +84,10 @@ CLAIMS = [
         ("shuffled", "another task's α", "layer_shuffled"),
     ]
 ]
-PAPER = Paper("layers", "α over frozen layers", [MixScoring], claims=CLAIMS)
+
+
+def methods(lab: Lab) -> Iterator[Method]:
+    commands = ("predict", "fit")
+    yield Method("layer_alpha", [PRETRAIN], _learner, CLAIMS, group=GROUP, commands=commands)
+    for name in ("layer_even", "layer_shuffled"):
+        yield Method(name, [PRETRAIN], _learner, group=GROUP, control=True)

@@ -1,84 +1,57 @@
 """Prototypical networks (Snell et al., 2017): Conv-4, trained on episodes of the prototype head."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Self
 
-import torch
-from pydantic import NonNegativeFloat, PositiveInt
-from torch import nn
-
-from shotlab.core.draws import Draw
-from shotlab.core.method import Method, Scoring
+from shotlab.core.lab import Lab
 from shotlab.data.params import AugmentParams, EpisodeShape
-from shotlab.methods.baselines.conv4 import Conv4Network
-from shotlab.methods.baselines.network import Fixed, NetworkRecipe
-from shotlab.methods.paper import Paper, five_way
-from shotlab.training.params import SGDParams
-from shotlab.training.pretrain import PretrainJob
-from shotlab.training.pretrain_params import PretrainParams
+from shotlab.evaluation.method import Group, Method, Scoring, five_way
+from shotlab.heads.scaled import ScaledHead
+from shotlab.methods.catalogue import catalogued
+from shotlab.models.conv4 import Embedding, flat_width
+from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.training.from_scratch import AdamParams, FromScratch, from_scratch
 
-PROTONET = "protonet"
+GROUP = Group("evaluate_protonet", "protonet", "protonet", "Prototypical networks")
+PUBLISHED = {
+    "fc100": five_way(35.3, 48.6, "Conv-4, as Lee et al. 2019 list it"),
+    "omniglot": five_way(98.8, 99.7, "Conv-4, Snell et al. 2017"),
+}
+SMALLER = "Lower the way, the shot or the queries under protonet.episode"
 
 
-class ProtonetParams(SGDParams):
-    """A step is one episode. The optimiser is Adam, and `momentum` its β₁."""
+class ProtonetParams(AdamParams):
+    """A step is one episode."""
 
-    steps: PositiveInt = 2000
-    validate_every: PositiveInt = 500
-    schedule: Literal["constant", "cosine", "one_cycle", "metaoptnet"] = "cosine"
-    weight_decay: NonNegativeFloat = 0.0
-    filters: PositiveInt = 64
     episode: EpisodeShape = EpisodeShape(way=20, shot=5, queries=5)
     augment: AugmentParams = AugmentParams(crop_padding=0, jitter=0.0, flip=False)
 
 
-class ProtonetJob(PretrainJob):
-    def optimizer(self, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
-        betas, decay = (self.params.momentum, 0.999), self.params.weight_decay
-        return torch.optim.Adam(weights, self.params.lr, betas, weight_decay=decay)
+class Protonet(FromScratch):
+    Params, adapts = ProtonetParams, False
+
+    def __init__(self, params: ProtonetParams, side: int) -> None:
+        super().__init__(params, side, Embedding(params.filters), ScaledHead("prototypes"))
+        # The head averages the squared differences, and Snell et al. sum them.
+        self.head.scale.requires_grad_(False).fill_(flat_width(params.filters, side))
+
+    def configuration(self) -> dict[str, Any]:
+        return {"conv4": {"filters": self.params.filters, "side": self.side}}
+
+    @classmethod
+    def configured(cls, configuration: dict[str, Any], hub: HubStem | None) -> Self:
+        stored = configuration["conv4"]
+        return cls(ProtonetParams(filters=stored["filters"]), stored["side"])
 
 
-class Protonet(NetworkRecipe):
-    stage = branch = PROTONET
-    model, network = ProtonetParams, Conv4Network
-    memory_advice = "Lower the way, the shot or the queries under protonet.episode"
-    shared = False
-
-    def draws(self) -> Iterator[Draw]:
-        yield Draw("train", self.params.episode, "protonet.episode")
-        yield from super().draws()
-
-    def problems(self) -> Iterator[str]:
-        if self.params.micro_batches > 1:
-            yield f"protonet takes one episode a step, so no micro_batches. {self.memory_advice}."
-
-    def job(self) -> ProtonetJob:
-        own = self.params.model_dump(exclude={"filters"})
-        params = PretrainParams.model_validate(own | {"episodes_per_step": 1})
-        return ProtonetJob(
-            self.images,
-            self.validation,
-            params,
-            self.training_seed,
-            lambda: Conv4Network(self.params.filters, self.size),
-        )
+RECIPE = from_scratch("protonet", Protonet, memory_advice=SMALLER)
 
 
-class ProtonetScoring(Scoring):
-    stage, branch = "evaluate_protonet", PROTONET
-
-    def offered(self) -> Sequence[Method]:
-        return [Fixed(PROTONET, (Protonet(self.lab, self.dataset, self.seed),))]
+def _problems(scoring: Scoring) -> Iterator[str]:
+    if scoring.runs[0].params.micro_batches > 1:
+        yield f"protonet takes one episode a step, so no micro_batches. {SMALLER}."
 
 
-PAPER = Paper(
-    PROTONET,
-    "Prototypical networks",
-    [ProtonetScoring],
-    {PROTONET: ProtonetParams},
-    catalogue=True,
-    published={
-        ("fc100", PROTONET): five_way(35.3, 48.6, "Conv-4, as Lee et al. 2019 list it"),
-        ("omniglot", PROTONET): five_way(98.8, 99.7, "Conv-4, Snell et al. 2017"),
-    },
-)
+def methods(lab: Lab) -> Iterator[Method]:
+    own = {"group": GROUP, "published": PUBLISHED, "commands": ("predict", "fit")}
+    return catalogued(lab, RECIPE, problems=_problems, **own)

@@ -29,6 +29,7 @@ CLASSES = {
     "pretrain": "shotlab.models.network.PretrainedNetwork",
 }
 PLUGIN_CONTROLLERS = "shotlab.methods.plugins.controllers.PluginControlled"
+WITHIN = ("shotlab.methods.", "shotlab.models.", "shotlab.plugins.", "plugins.")
 SPARSE = "shotlab.methods.bsmall.learners.AdaptedLearner"
 # A file names one of these methods by its key, and any other by its class's import path.
 CATALOGUE = {
@@ -119,9 +120,7 @@ def imported(use: str) -> Any:
     A model's file names its class, so it may not name just any code on the machine.
     """
     module, _, name = use.rpartition(".")
-    if not (
-        use.startswith(("shotlab.", "plugins.")) and all(map(str.isidentifier, use.split(".")))
-    ):
+    if not (use.startswith(WITHIN) and all(map(str.isidentifier, use.split(".")))):
         raise ShotlabError(f'This release has no method "{use}". Upgrade shotlab.')
     if file_of(module) is None:
         raise ShotlabError(

@@ -1,16 +1,29 @@
 """A searched network under plug-in controllers, which serve every way and shot."""
 
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 from torch import Tensor, nn
 
+from shotlab.core.config import Changes
 from shotlab.errors import ShotlabError
+from shotlab.methods.metadapt import recipes
+from shotlab.methods.metadapt.controllers.job import ControllerJob
 from shotlab.methods.metadapt.controllers.modules import ControlledNetwork, Controllers
+from shotlab.methods.metadapt.controllers.params import ControllerParams
+from shotlab.methods.metadapt.search.network import SearchedNetwork
 from shotlab.methods.metadapt.search.params import SearchParams
-from shotlab.methods.plugins.building import build, class_of, shaped
-from shotlab.methods.plugins.params import PluginControl
+from shotlab.methods.plugins.classes import build, class_of, refuse_idle, shaped, with_code
+from shotlab.methods.plugins.entries import Plugin, PluginEntry
+from shotlab.methods.plugins.recipes import plugin_recipe
+from shotlab.models.loading import load_model
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.training.pretrain_params import PretrainParams
+from shotlab.training.recipe import Recipe, Run, Training
+
+
+class PluginControl(ControllerParams, Plugin):
+    """The parameters of a plug-in controller."""
 
 
 class PluginControlled(ControlledNetwork):
@@ -53,3 +66,28 @@ class PluginControlled(ControlledNetwork):
             PluginControl.model_validate(configuration["controllers"]),
             hub,
         )
+
+
+def controller_recipe(name: str, entry: PluginEntry) -> Recipe:
+    """The recipe that trains a plug-in controller as the paper's are trained."""
+    own = {
+        "job": _training,
+        "starts_from": recipes.CONTROLLERS.starts_from,
+        "reads": recipes.ON_STEM,
+        "draws": partial(recipes.controller_draws, place=f"plugins.controllers.{name}"),
+    }
+    study = "tune_controllers"
+    return plugin_recipe("controller", name, entry, _as_controllers, study, PluginControl, **own)
+
+
+def _as_controllers(run: Run) -> Changes:
+    recipes.search_of(run)
+    return run.lab.section("controllers", ControllerParams).model_dump()
+
+
+def _training(run: Run) -> Training:
+    refuse_idle(class_of(run.params), run.params)
+    searched = cast(SearchedNetwork, load_model(recipes.search_of(run).model_file()))
+    features, params = recipes.stem_features(run), with_code(run.params)
+    job = ControllerJob(features, searched, params, run.seed, PluginControlled)
+    return recipes.controller_training(run, job)

@@ -1,26 +1,37 @@
-"""A plug-in backbone, head or whole method, as a stem, a block and a head."""
+"""A plug-in backbone, head or whole method, as a learner."""
 
+import math
 from collections.abc import Callable
+from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from shotlab.errors import ShotlabError
-from shotlab.heads.head import Head
-from shotlab.heads.shapes import Scorer
-from shotlab.methods.plugins.building import build, class_of, shaped
-from shotlab.methods.plugins.params import BasedTraining, PluginTraining
-from shotlab.models.network import Network
+from shotlab.heads.head import Scorer
+from shotlab.heads.scaled import ScaledHead
+from shotlab.methods.plugins.classes import build, class_of, hooks_of, shaped
+from shotlab.methods.plugins.entries import BasedTraining, PluginTraining
+from shotlab.models.learner import Batch, Learner
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained.hub_stem import HubStem
+from shotlab.training.params import SGDParams
 from shotlab.training.validation import Classify
 
 
-class PluginNetwork(Network):
+class PluginNetwork(PretrainedNetwork):
     """A head or a method starts from the `pretrained` network, which a head leaves frozen."""
 
+    adapts = True
+
     def __init__(
-        self, params: PluginTraining, hub: HubStem | None = None, pretrained: Network | None = None
+        self,
+        params: PluginTraining,
+        hub: HubStem | None = None,
+        pretrained: Learner | None = None,
     ) -> None:
         super().__init__(params, hub)
         self.params, kind = params, class_of(params)
@@ -56,6 +67,33 @@ class PluginNetwork(Network):
                 self.get_submodule(name).eval()
         return self
 
+    @cached_property
+    def hooks(self) -> dict[str, Callable]:
+        """The plug-in's own `loss`, `optimizer` and `lr_factor`, where its class has them."""
+        return hooks_of(self.plugin, self.params, ["embed"] if self.params.kind == "method" else [])
+
+    def rate(self, step: int, params: SGDParams) -> float:
+        if not (own := self.hooks.get("lr_factor")):
+            return super().rate(step, params)
+        factor = own(done := step / params.steps)
+        if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
+            raise ShotlabError(
+                f"{self.params.use}.lr_factor({done:g}) returned {factor!r}. It must return a "
+                "float that is 0 or more."
+            )
+        return params.lr * float(factor)
+
+    def loss(self, batch: Batch) -> Tensor:
+        own = self.hooks.get("loss")
+        return shaped(own(batch), self.params, ".loss") if own else super().loss(batch)
+
+    def optimizer(self, weights: list[nn.Parameter], params: SGDParams) -> Optimizer:
+        own = self.hooks.get("optimizer")
+        optimizer = own(weights, params.lr) if own else super().optimizer(weights, params)
+        if not isinstance(optimizer, Optimizer):
+            raise ShotlabError(f"{self.params.use}.optimizer must return a torch Optimizer.")
+        return optimizer
+
     def configuration(self) -> dict[str, Any]:
         return {"plugin": self.params.model_dump()}
 
@@ -73,7 +111,7 @@ class _Call(nn.Module):
         self.forward = function
 
 
-class _Classifying(Head):
+class _Classifying(ScaledHead):
     def __init__(
         self, classify: Classify, prepare: Callable[[Tensor], Tensor], params: PluginTraining
     ) -> None:

@@ -1,17 +1,21 @@
 """Relation networks (Sung et al., 2018, "Learning to Compare"): the distance is a network too."""
 
+from collections.abc import Iterator
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.heads.head import Head
-from shotlab.heads.shapes import Scorer
-from shotlab.methods.baselines.conv4 import BLOCKS, Embedding
-from shotlab.methods.catalogue.network import CatalogueNetwork, UnscaledHead, class_means
-from shotlab.methods.catalogue.recipe import CatalogueRecipe, EpisodicParams
-from shotlab.methods.protonet import ProtonetJob
-from shotlab.training.pretrain import Batch
+from shotlab.core.lab import Lab
+from shotlab.evaluation.method import Method
+from shotlab.heads.geometry import label_means
+from shotlab.heads.head import Scorer
+from shotlab.heads.scaled import UnscaledHead
+from shotlab.methods.catalogue import BRANCH, catalogued
+from shotlab.models.conv4 import Embedding, flat_width
+from shotlab.models.learner import Batch
+from shotlab.training.from_scratch import EpisodicParams, FromScratch, from_scratch
 
 
 class RelationParams(EpisodicParams):
@@ -30,7 +34,7 @@ class RelationModule(UnscaledHead):
             *(nn.BatchNorm2d(filters), nn.MaxPool2d(2), nn.ReLU()),
             nn.Conv2d(filters, filters, 3, padding=1, bias=False),
             *(nn.BatchNorm2d(filters), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
-            *(nn.Linear(filters * (side >> BLOCKS) ** 2, hidden), nn.ReLU(), nn.Linear(hidden, 1)),
+            *(nn.Linear(flat_width(filters, side), hidden), nn.ReLU(), nn.Linear(hidden, 1)),
         )
 
     def relations(self, classes: Tensor, queries: Tensor) -> Tensor:
@@ -47,28 +51,27 @@ class RelationModule(UnscaledHead):
 
     def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
         """One episode at a time, since its pairs take `way` times the room of its queries."""
-        classes = class_means(self.rows(support), labels, way).unflatten(2, support.shape[2:])
+        classes = label_means(self.rows(support), labels, way).unflatten(2, support.shape[2:])
         return lambda query: torch.stack([*map(self.relations, classes, query)])
 
 
-class RelationNetwork(CatalogueNetwork):
-    method, model = "relation_net", RelationParams
+class RelationNet(FromScratch):
+    """The embedding's last two pools move to the relation module."""
 
-    def parts(self) -> tuple[nn.Module, Head]:
-        """The embedding's last two pools move to the relation module."""
-        embedding = Embedding(self.params.filters)
-        pools = [name for name, part in embedding.named_modules() if isinstance(part, nn.MaxPool2d)]
-        for name in pools[2:]:
-            embedding.set_submodule(name, nn.Identity())
-        return embedding, RelationModule(self.params.filters, self.side, self.params.hidden)
+    Params = RelationParams
 
+    def __init__(self, params: RelationParams, side: int) -> None:
+        stem = Embedding(params.filters, pools=2)
+        super().__init__(params, side, stem, RelationModule(params.filters, side, params.hidden))
 
-class RelationJob(ProtonetJob):
     def loss(self, batch: Batch) -> Tensor:
         """The squared error of the relation scores, from 1 for a match and from 0 otherwise."""
         matches = F.one_hot(batch.labels, batch.logits.shape[2])
         return F.mse_loss(batch.logits.sigmoid(), matches.to(batch.logits))
 
 
-class RelationNet(CatalogueRecipe):
-    network, trainer = RelationNetwork, RelationJob
+RECIPE = from_scratch("relation_net", RelationNet, branch=BRANCH)
+
+
+def methods(lab: Lab) -> Iterator[Method]:
+    return catalogued(lab, RECIPE)

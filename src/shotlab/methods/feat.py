@@ -3,18 +3,22 @@
 A transformer layer adapts the prototypes to each other. The queries are left as they are.
 """
 
+from collections.abc import Iterator
+
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 from shotlab.core.config import Fraction
-from shotlab.heads.head import Head, loss_and_accuracy
-from shotlab.heads.shapes import Scorer
-from shotlab.methods.baselines.conv4 import Embedding
-from shotlab.methods.catalogue.network import CatalogueNetwork, UnscaledHead, class_means
-from shotlab.methods.catalogue.recipe import CatalogueRecipe, EpisodicParams
-from shotlab.methods.protonet import ProtonetJob
-from shotlab.training.pretrain import Batch
+from shotlab.core.lab import Lab
+from shotlab.evaluation.method import Method
+from shotlab.heads.geometry import label_means
+from shotlab.heads.head import Scorer
+from shotlab.heads.scaled import UnscaledHead, loss_and_accuracy
+from shotlab.methods.catalogue import BRANCH, catalogued
+from shotlab.models.conv4 import Embedding
+from shotlab.models.learner import Batch
+from shotlab.training.from_scratch import EpisodicParams, FromScratch, from_scratch
 
 
 class FeatParams(EpisodicParams):
@@ -47,7 +51,7 @@ class SetToSet(UnscaledHead):
         return -(rows[:, :, None] - centres[:, None]).square().sum(3) / self.temperature
 
     def fit(self, support: Tensor, labels: Tensor, way: int) -> Scorer:
-        prototypes = self.adapt(class_means(self.rows(support), labels, way))
+        prototypes = self.adapt(label_means(self.rows(support), labels, way))
         return lambda query: self.logits(self.rows(query), prototypes)
 
     def contrastive_loss(self, maps: Tensor, labels: Tensor, way: int) -> Tensor:
@@ -61,26 +65,26 @@ class SetToSet(UnscaledHead):
         return loss_and_accuracy(self.logits(adapted.flatten(1, 2), adapted.mean(2)), labels)[0]
 
 
-class FeatNetwork(CatalogueNetwork):
-    method, model = "feat", FeatParams
+class Feat(FromScratch):
+    Params = FeatParams
     head: SetToSet
 
-    def parts(self) -> tuple[nn.Module, Head]:
-        own = self.params
-        return Embedding(own.filters), SetToSet(own.filters, own.temperature, own.dropout)
-
-
-class FeatJob(ProtonetJob):
-    network: FeatNetwork
+    def __init__(self, params: FeatParams, side: int) -> None:
+        stem = Embedding(params.filters)
+        head = SetToSet(params.filters, params.temperature, params.dropout)
+        super().__init__(params, side, stem, head)
 
     def loss(self, batch: Batch) -> Tensor:
         assert batch.support is not None
         assert batch.support_labels is not None
         maps = torch.cat([batch.support, batch.features], 1)
         labels = torch.cat([batch.support_labels, batch.labels], 1)
-        contrastive = self.network.head.contrastive_loss(maps, labels, batch.logits.shape[2])
-        return super().loss(batch) + self.network.params.contrastive * contrastive
+        contrastive = self.head.contrastive_loss(maps, labels, batch.logits.shape[2])
+        return super().loss(batch) + self.params.contrastive * contrastive
 
 
-class Feat(CatalogueRecipe):
-    network, trainer = FeatNetwork, FeatJob
+RECIPE = from_scratch("feat", Feat, branch=BRANCH)
+
+
+def methods(lab: Lab) -> Iterator[Method]:
+    return catalogued(lab, RECIPE)

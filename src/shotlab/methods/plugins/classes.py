@@ -1,20 +1,72 @@
-"""The methods of a plug-in that training calls, and those that only look as if it would."""
+"""A plug-in's class: importing and building it, and finding the hooks that training calls.
+
+What a plug-in's own code raises keeps its traceback.
+"""
 
 import ast
 import inspect
+import logging
 import re
 from collections.abc import Callable, Collection
+from typing import TypeVar
 
-from torch import nn
+from torch import Tensor, nn
 
-from shotlab.core.code import files_of
+from shotlab.core.code import code_digest, files_of
 from shotlab.errors import ShotlabError
-from shotlab.methods.plugins.params import FOLDER, OURS, Plugin
+from shotlab.methods.plugins.entries import PACKAGES, Plugin
+from shotlab.models.loading import imported
+
+log = logging.getLogger(__name__)
+
+P = TypeVar("P", bound=Plugin)
 
 # What training calls if a plug-in has it, and with what.
 HOOKS = {"loss": ("batch",), "optimizer": ("weights", "lr"), "lr_factor": ("done",)}
 LOOKS_LIKE_ONE = re.compile(r"(?!_)(.*(loss|optimi[sz]er|schedul).*|lr_factor|training_step|embed)")
-THEIRS = (f"{FOLDER}.", f"{OURS}.")
+
+
+def with_code(plugin: P) -> P:
+    """The same with a digest of its files, by which a loaded model notices an edit."""
+    code = code_digest(plugin.module, within=("plugins", "shotlab.plugins."))
+    return plugin.changed({"code": code})
+
+
+def class_of(plugin: Plugin) -> type[nn.Module]:
+    found = imported(plugin.use)
+    if plugin.use.startswith("plugins.") and plugin.code not in ("", with_code(plugin).code):
+        log.warning("The code of %s has changed since this model was trained.", plugin.use)
+    return found
+
+
+def build(kind: type[nn.Module], plugin: Plugin, **given: object) -> nn.Module:
+    """`given` is passed by position, and the options by name."""
+    try:
+        inspect.signature(kind).bind(*given.values(), **plugin.options)
+    except TypeError as error:
+        arguments = ", ".join([*given, *(f"{name}=…" for name in plugin.options)])
+        raise ShotlabError(
+            f"{plugin.use}({arguments}) cannot be called: {error}.\nCorrect its __init__, or its "
+            "options or its kind under plugins in params.yaml."
+        ) from None
+    module = kind(*given.values(), **plugin.options)
+    vars(module)["is_plugin"] = True  # For `Hardware.place`.
+    return module
+
+
+def shaped(output: Tensor, plugin: Plugin, part: str = "", /, **expected: int) -> Tensor:
+    """A wrong shape might broadcast, and be scored without complaint."""
+    shape = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+    if shape != (wanted := tuple(expected.values())):
+        raise ShotlabError(
+            f"{plugin.use}{part} returned {shape}. It must return "
+            + (
+                f"({', '.join(expected)}), here {wanted}."
+                if expected
+                else "one number, as a tensor."
+            )
+        )
+    return output
 
 
 def hooks_of(module: nn.Module, plugin: Plugin, also: Collection[str] = ()) -> dict[str, Callable]:
@@ -57,14 +109,14 @@ def _signature(name: str) -> str:
 
 def _methods(kind: type[nn.Module]) -> set[str]:
     """Those that plug-ins' files define. A submodule or a value is none."""
-    written = (base for base in kind.__mro__ if base.__module__.startswith(THEIRS))
+    written = (base for base in kind.__mro__ if base.__module__.startswith(PACKAGES))
     names = (name for base in written for name in vars(base))
     return {name for name in names if inspect.isroutine(getattr(kind, name, None))}
 
 
 def _mentioned(plugin: Plugin) -> set[str]:
     """The attributes that its files read, other than those of `super()`."""
-    files = files_of(plugin.use.rpartition(".")[0], within=THEIRS).values()
+    files = files_of(plugin.module, within=PACKAGES).values()
     trees = (ast.parse(file.read_bytes()) for file in files if file.suffix == ".py")
     return {
         node.attr

@@ -1,1 +1,0 @@
-"""What other methods start from, and are set against: raw pixels and a plain network."""
