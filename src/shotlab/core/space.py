@@ -1,13 +1,24 @@
 """Parameters of a study."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from shotlab.core.config import Distinct, Params
 
 Value = bool | int | float | str
+
+
+def as_choice(value: Any) -> Any:
+    """A parameter's value as Optuna holds it. It takes no lists, so those become JSON text."""
+    return json.dumps(value) if isinstance(value, list) else value
+
+
+def from_choices(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a trial's values stand for."""
+    return {k: json.loads(v) if str(v).startswith("[") else v for k, v in values.items()}
 
 
 class Range(Params):
@@ -17,6 +28,11 @@ class Range(Params):
     high: int | float | None = None
     log: bool = False
     choices: Distinct[Value] = []
+
+    @field_validator("choices", mode="before")
+    @classmethod
+    def _as_choices(cls, given: Any) -> Any:
+        return [*map(as_choice, given)] if isinstance(given, list) else given
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -35,7 +51,7 @@ class Range(Params):
 
     def holds(self, value: object) -> bool:
         if self.choices:
-            return value in self.choices
+            return as_choice(value) in self.choices
         low, high = map(float, self.extremes)
         return isinstance(value, int | float) and low <= value <= high
 
@@ -43,6 +59,7 @@ class Range(Params):
 class StudyParams(Params):
     """A trial trains for `steps`, and may be pruned at each validation.
 
+    The study of a recipe that has no training steps has neither `steps` nor `validate_every`.
     The first `startup_trials` are random, but for the very first, and the median `pruner` spares
     them. `halving` stops the worse half at the first validation, the second, the fourth and so on.
     With `reuse`, the winner is kept in a file for git, and serves while the parameters stay.
@@ -50,8 +67,8 @@ class StudyParams(Params):
 
     trials: NonNegativeInt
     startup_trials: PositiveInt = 3
-    steps: PositiveInt
-    validate_every: PositiveInt
+    steps: PositiveInt | None = None
+    validate_every: PositiveInt | None = None
     space: dict[str, Range]
     pruner: Literal["median", "halving"] = "median"
     reuse: bool = False
@@ -74,15 +91,25 @@ class StudyParams(Params):
         return self
 
     @property
-    def extremes(self) -> list[dict[str, Value]]:
+    def length(self) -> dict[str, int]:
+        """What it changes in every trial's parameters: their steps, if they have any."""
+        return self.model_dump(include={"steps", "validate_every"}, exclude_none=True)
+
+    @property
+    def extremes(self) -> list[dict[str, Any]]:
         """No change, then each parameter alone at each end of its range."""
         space = self.space.items() if self.trials else ()
-        return [{}, *({name: value} for name, values in space for value in values.extremes)]
+        return [{}, *(from_choices({name: end}) for name, one in space for end in one.extremes)]
 
     def problems(self, written: Mapping[str, Any]) -> Iterator[str]:
         """Why it cannot start from the values `written`."""
         place = self.place
-        if self.trials and self.pruner == "halving" and 2 * self.steps < written["steps"]:
+        if "steps" not in written:
+            if self.length or self.pruner == "halving":
+                yield f"{place} trains nothing. Take out its steps, validate_every and pruner."
+        elif not (self.steps and self.validate_every):
+            yield f"{place} needs steps and validate_every, for the length of a trial. Add them."
+        elif self.trials and self.pruner == "halving" and 2 * self.steps < written["steps"]:
             yield (
                 f"{place}.steps is {self.steps}, and the real run takes {written['steps']}.\nWith "
                 "halving, make it at least half of that: a short trial rewards doing nothing."

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from shotlab.core.config import Changes
 from shotlab.core.hashing import content_digest, file_digest
 from shotlab.core.layout import Layout
+from shotlab.core.space import from_choices
 from shotlab.core.storage import read_json
 from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores
@@ -77,8 +78,7 @@ def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
 
 def _of_study(run: Run) -> Iterator[str]:
     used, study = _record(run.layout.record(run.study_name)).get("params", {}), run.study_params
-    length = {"steps": study.steps, "validate_every": study.validate_every}
-    trial, ran = run.trying(length).params.model_dump(), "its study ran"
+    trial, ran = run.trying(study.length).params.model_dump(), "its study ran"
     own = study.model_dump(exclude={"reuse"})
     yield from _changes(own, used.get(run.study_name, {}), ran, f"{study.place}.")
     yield from _changes(trial, used.get("trial", {}), ran, f"{run.recipe.section}.")
@@ -91,7 +91,7 @@ def _with_recorded_winners(run: Run) -> Run:
         won = (
             one["values"] for one in record.get("trials", ()) if one["number"] == record["winner"]
         )
-        winners[study.recipe.variant] = next(won, {})
+        winners[study.recipe.variant] = from_choices(next(won, {}))
     return replace(run, winners=winners)
 
 

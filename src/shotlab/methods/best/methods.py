@@ -5,30 +5,31 @@ from pathlib import Path
 from typing import Literal, cast
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from shotlab import heads
 from shotlab.core.config import Changes, Distinct, Name, Params
 from shotlab.core.hashing import derive_seed
 from shotlab.core.lab import Lab
+from shotlab.core.space import StudyParams
 from shotlab.data.imageset import ImageSet
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.method import Group, Method, Scoring
 from shotlab.methods.baselines import as_trained
-from shotlab.methods.best.member.job import MemberJob
-from shotlab.methods.best.member.muon_job import MuonJob
-from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.member.params import MemberParams, MuonParams
-from shotlab.methods.best.network import BestNetwork, ensemble_of
-from shotlab.methods.best.params import BestParams
-from shotlab.methods.best.single.job import SingleJob
-from shotlab.methods.best.transductive import TransductiveLearner
+from shotlab.methods.best.member import Member
+from shotlab.methods.best.network import BestNetwork, TransductiveLearner, ensemble_of, stage_maps
+from shotlab.methods.best.params import BestParams, MemberParams, MuonParams
+from shotlab.methods.best.student import SingleJob
+from shotlab.methods.best.training import MemberJob, MuonJob
 from shotlab.models.learner import Learner
 from shotlab.models.loading import load_model
+from shotlab.training.loop import Point
 from shotlab.training.pretrain import Untrained
 from shotlab.training.recipe import Recipe, Run, Training
 
 BEST, SINGLE, TRANSDUCTIVE = "best", "best_single", "best_transductive"
-MEMBERS, VARIANTS = "best_members", "best_variants"
+MEMBERS, VARIANTS, TUNE = "best_members", "best_variants", "tune_best"
 
 
 class Variant(Params):
@@ -44,6 +45,7 @@ SECTIONS = {
     SINGLE: dict[Name, MuonParams],
     TRANSDUCTIVE: Changes,
     VARIANTS: dict[Name, Variant],
+    TUNE: dict[Name, StudyParams],
 }
 
 
@@ -78,7 +80,8 @@ def _scored(name: str, dataset: str) -> Changes:
 
 def _problems(lab: Lab, variants: dict[str, list[str]]) -> Iterator[str]:
     recipes = lab.section(BEST, SECTIONS[BEST])
-    for place, datasets in (variants | {SINGLE: [*lab.section(SINGLE, SECTIONS[SINGLE])]}).items():
+    by_dataset = {name: [*lab.section(name, SECTIONS[name])] for name in (SINGLE, TUNE)}
+    for place, datasets in (variants | by_dataset).items():
         for dataset in set(datasets) - set(recipes):
             yield f"{place} has {dataset}, and {BEST} has not. Take it out, or add it there."
     for dataset, params in recipes.items():
@@ -103,25 +106,54 @@ def _problems(lab: Lab, variants: dict[str, list[str]]) -> Iterator[str]:
 def readout_recipe(
     lab: Lab, dataset: str, name: str = BEST, splits: Sequence[str] = ("train",)
 ) -> Recipe:
-    """The recipe that joins the data set's members under their readout."""
-    params = lab.section(f"{BEST}.{dataset}", BestParams)
+    """The recipe that joins the data set's members under their readout.
+
+    With an entry under `tune_best`, it takes the winner of `best`'s study, and so do the variants.
+    """
+    written, study = lab.section(f"{BEST}.{dataset}", BestParams), f"{TUNE}.{dataset}"
+
+    def params(run: Run) -> BestParams:
+        tried = written.changed(run.tuned)
+        for member in set(tried.members) - set(written.members):
+            raise lab.error(f"{study}.space has the member {member}. Add it to {BEST}.{dataset}.")
+        return tried
+
+    tuned = dataset in lab.at(TUNE, {})
     return Recipe(
         name,
-        lambda run: params.changed(run.tuned),
-        lambda run: Untrained(fitted(run, run.params, splits), run.validation),
-        [_member(name, member, splits) for member in params.members],
+        params,
+        lambda run: ReadoutJob(run, splits),
+        [_member(name, member, splits) for member in written.members],
+        space=lab.study(study) if tuned and name == BEST else None,
+        tuned_as=[readout_recipe(lab, dataset)] if tuned and name != BEST else [],
         section=BEST,
         artifact="readout",
         parallel=False,
     )
 
 
-def fitted(run: Run, params: BestParams, splits: Sequence[str] = ("train",)) -> BestNetwork:
-    """The members that this run starts from, under a readout with these parameters."""
-    files = {one.variant: run.of(one).model_file() for one in run.recipe.starts_from}
-    members = {name: cast(Member, load_model(files[name])) for name in params.members}
-    seed = derive_seed(run.seed, BEST)
-    return ensemble_of(members, params, _images(run, splits), run.hardware, seed)
+class ReadoutJob(Untrained):
+    """Fits the readout to the run's members. The trials of a study share those members' maps."""
+
+    network: BestNetwork
+
+    def __init__(self, run: Run, splits: Sequence[str] = ("train",)) -> None:
+        files = {one.variant: run.of(one).model_file() for one in run.recipe.starts_from}
+        members = {name: cast(Member, load_model(files[name])) for name in run.params.members}
+        images, seed = _images(run, splits), derive_seed(run.seed, BEST)
+        network = ensemble_of(members, run.params, images, run.hardware, seed, run.shared)
+        super().__init__(network, run.validation)
+        self.shared = run.shared
+
+    @torch.no_grad()
+    def features(self) -> Tensor:
+        """What the network gives for each validation image."""
+        ensemble, validation = self.network.stem, self.validation
+        stages = stage_maps(ensemble, validation.images, "val", validation.hardware, self.shared)
+        return torch.cat(ensemble.read(stages), 1)[..., None, None]
+
+    def validate(self) -> Point:
+        return self.validation.score(self.features(), self.network.logits)
 
 
 def _member(branch: str, name: str, splits: Sequence[str]) -> Recipe:
@@ -180,17 +212,17 @@ def _images(run: Run, splits: Sequence[str]) -> ImageSet:
 
 
 def as_compiled(run: Run) -> BestNetwork:
-    """Its stored network. A backbone is compiled if the members that it came from are."""
+    """The run's stored network. A backbone is compiled if the members that it came from are."""
     network = cast(BestNetwork, load_model(run.model_file()))
-    members = (one.params for one in run.lineage() if isinstance(one.params, MemberParams))
-    compiled, backbones = [one.compiles(run.hardware) for one in members], network.stem.backbones
-    for number, backbone in enumerate(backbones):
-        backbone.compiled = compiled[number] if len(backbones) == len(compiled) else all(compiled)
+    members = (one for one in run.lineage() if one.recipe.variant)
+    compiled = {one.recipe.variant: one.params.compiles(run.hardware) for one in members}
+    for name, backbone in zip(network.params.members, network.stem.backbones, strict=True):
+        backbone.compiled = all(compiled.values()) if run.recipe.name == SINGLE else compiled[name]
     return network
 
 
 def _network(scoring: Scoring) -> Learner:
-    """The rows of one stage share it, and so its features."""
+    """The stored network, which the rows of one stage share, and so its features."""
     return scoring.shared(BEST, lambda: scoring.hardware.place(as_compiled(scoring.runs[0])))
 
 

@@ -1,10 +1,57 @@
-"""Parameters of the readout."""
+"""The parameters of `best`: of its members' training, and of their readout."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from shotlab.core.config import Distinct, Params
+from shotlab.core.config import Distinct, Fraction, Params
+from shotlab.data.params import AugmentParams
+from shotlab.methods.best.compiled_layer import MULTIPLE
+from shotlab.training.device import Hardware
+
+
+class MuonParams(Params):
+    """The training of a member or a student. `lr` is Muon's rate, and `adam_lr` AdamW's."""
+
+    steps: PositiveInt
+    validate_every: PositiveInt = 2000
+    keep: Literal["best", "last"] = "best"
+    batch_size: Annotated[int, Field(ge=2)] = 256
+    micro_batches: PositiveInt = 1
+    lr: PositiveFloat = 0.04
+    adam_lr: PositiveFloat = 0.004
+    augment: AugmentParams = AugmentParams()
+
+
+class MemberParams(MuonParams):
+    """One member. `widths` has the channels of its first convolution, and then of each stage.
+
+    `turned` is the share of a batch that is rotated, for the network to say by how much.
+    """
+
+    widths: Annotated[list[PositiveInt], Field(min_length=4, max_length=4)] = [64, 160, 320, 640]
+    classifier_hidden: NonNegativeInt = 512
+    classifier_layers: PositiveInt = 1
+    label_smoothing: Fraction = 0.1
+    turned: Fraction = 0.0
+    compiled: bool = False
+
+    @model_validator(mode="after")
+    def _can_compile(self) -> Self:
+        if self.compiled and any(width % MULTIPLE for width in self.widths):
+            raise ValueError(f"compiled needs widths that are multiples of {MULTIPLE}")
+        return self
+
+    def compiles(self, hardware: Hardware) -> bool:
+        return self.compiled and hardware.device == "cpu"
+
 
 View = Literal["whole", "zoomed", "up_left", "down_right"]
 Turns = Annotated[Distinct[Annotated[int, Field(ge=0, le=3)]], Field(min_length=1)]
@@ -12,7 +59,7 @@ GRID = 4
 
 
 class StageReadout(Params):
-    """`focus` and `blur` are in cells of the grid. A `whitening` of 0.5 is a full one."""
+    """One stage's readout. `focus` and `blur` are in grid cells. A `whitening` of 0.5 is full."""
 
     weight: PositiveFloat = 1.0
     focus: PositiveFloat = 2.0
@@ -21,7 +68,7 @@ class StageReadout(Params):
 
 
 class ResemblanceParams(Params):
-    """`weight` is relative to that of all the readouts together."""
+    """The resemblance vector. Its `weight` is relative to that of all the readouts together."""
 
     weight: PositiveFloat
     layers: PositiveInt = 3
@@ -30,8 +77,9 @@ class ResemblanceParams(Params):
 
 
 class BestParams(Params):
-    """Each of `members` is read at two stages: upright, or after each of its quarter `turns`.
+    """How the members are read, and the head that classifies the result.
 
+    Each of `members` is read at two stages: upright, or after each of its quarter `turns`.
     Each reading is a mean over the `views` and, with `mirror`, those of the mirror image.
     It keeps as many numbers for a channel as there are `patterns`.
     `resemblance` is learnt from the last stage of the first reading.

@@ -11,6 +11,7 @@ from optuna.trial import FrozenTrial, Trial
 from shotlab.core.config import flattened
 from shotlab.core.hashing import content_digest, digest
 from shotlab.core.layout import shared_root
+from shotlab.core.space import as_choice, from_choices
 from shotlab.core.storage import read_json, write_json
 from shotlab.errors import DivergedError
 from shotlab.pipeline.plan import Stage
@@ -28,7 +29,7 @@ def tune(stage: Stage) -> None:
     """Try changes to the recipe as written. With no trials, the winner changes nothing."""
     assert stage.run
     study = stage.run.study_params
-    run = stage.run.trying({"steps": study.steps, "validate_every": study.validate_every})
+    run = stage.run.trying(study.length)
     params = study_params(run)
     with working(stage, params | run.context, run.fingerprint, run.hardware) as work:
         key, file = winner_key(run, run.fingerprint), reused_winner(stage)
@@ -77,7 +78,7 @@ def _search(stage: Stage, run: Run, work: Work) -> dict[str, Any]:
     score, sign = first.score, -1 if first.minimise else 1  # Optuna is told to maximise.
 
     def objective(trial: Trial) -> float:
-        training = next(run.trying(run.tuned | trial.params).trainings())
+        training = next(run.trying(run.tuned | from_choices(trial.params)).trainings())
         with scratch(digest(title, first_number(trial), trial.params)) as folder:
             outcome = _attempt(trial, stage, training, work, folder)
         if isinstance(outcome, Exception):
@@ -85,7 +86,8 @@ def _search(stage: Stage, run: Run, work: Work) -> dict[str, Any]:
         return sign * outcome
 
     del first
-    trials = SharedStudy(store, title, study, flattened(written)).run(objective)
+    choices = {name: as_choice(value) for name, value in flattened(written).items()}
+    trials = SharedStudy(store, title, study, choices).run(objective)
     return _conclude(trials, title, work, score, sign)
 
 
@@ -141,4 +143,4 @@ def _conclude(
             for trial in trials
         ],
     }
-    return {"values": best.params, "seconds": seconds, "details": details}
+    return {"values": from_choices(best.params), "seconds": seconds, "details": details}

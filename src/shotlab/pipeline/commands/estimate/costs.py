@@ -106,7 +106,7 @@ class Rehearsal:
         }
         for training in trainings:
             length, turns = (
-                study or training.job,
+                study if study and study.steps else training.job,
                 math.ceil(training.copies / torch.get_num_threads()),
             )
             each = self.meter.training(training.job, scale)(length.steps, length.validate_every)

@@ -1,4 +1,4 @@
-"""A `ConvNorm` of size 3 that activates, by Winograd's method: a quarter of the products."""
+"""A 3×3 `ConvNorm` in C++, by Winograd's method, which needs a quarter of the products."""
 
 import ctypes
 from pathlib import Path
@@ -18,7 +18,7 @@ SIZES = "side inputs pitch outputs pooled shortcut"
 
 
 class Layer(ctypes.Structure):
-    """As in layer.cpp."""
+    """The arrays and sizes of one layer, laid out as the struct in compiled_layer.cpp."""
 
     _fields_ = [
         *((name, ctypes.c_void_p) for name in ARRAYS.split()),
@@ -27,7 +27,7 @@ class Layer(ctypes.Structure):
     ]
 
     def run(self, function: str, shape: tuple[int, ...], dtype: Any, **arrays: Tensor) -> Tensor:
-        """The sum over the threads of the function's result. `arrays` must have z."""
+        """Call a C++ function on each thread's images, and sum the results. `arrays` needs z."""
         for name, array in arrays.items():
             setattr(self, name, array.data_ptr())
 
@@ -43,15 +43,15 @@ class Layer(ctypes.Structure):
 
 
 def _library() -> ctypes.CDLL:
-    return library(Path(__file__).with_name("layer.cpp"), MULTIPLE)
+    return library(Path(__file__).with_suffix(".cpp"), MULTIPLE)
 
 
 def compiled_layer(
     module: ConvNorm, x: Tensor, *, pooled: bool = False, shortcut: bool = False
 ) -> Tensor:
-    """x: float32 maps on the CPU. `pooled` puts a 2×2 max pool between convolution and norm.
+    """Apply `module` to float32 maps on the CPU. `pooled` puts a 2×2 max pool before the norm.
 
-    The outputs, and the inputs if they need a gradient, are a multiple of `MULTIPLE`.
+    The output channels, and the inputs if they need a gradient, are a multiple of `MULTIPLE`.
     """
     weights = module.conv.weight, module.norm.weight, module.norm.bias
     y = _Layer.apply(x.permute(0, 2, 3, 1), *weights, module.norm, pooled, shortcut)

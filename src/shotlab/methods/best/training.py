@@ -1,4 +1,4 @@
-"""What the training of a member and of a student share."""
+"""Training a member with Muon: it names each image's class, and how far the image was turned."""
 
 import numpy as np
 import torch
@@ -8,23 +8,26 @@ from torch.optim import AdamW
 from shotlab.core.hashing import derive_seed
 from shotlab.data.augment import augment
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.best.member.backbone import Backbone
-from shotlab.methods.best.member.muon import Muon
-from shotlab.methods.best.member.params import MuonParams
+from shotlab.heads.scaled import loss_and_accuracy
+from shotlab.methods.best.member import Backbone, Member
+from shotlab.methods.best.muon import Muon
+from shotlab.methods.best.params import MemberParams, MuonParams
 from shotlab.models.learner import Learner
 from shotlab.training.loop import Point
-from shotlab.training.pretrain import batch_rows
+from shotlab.training.pretrain import batch_rows, classifier
 from shotlab.training.schedules import step_at
+from shotlab.training.seeding import seeded
 from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
 
 WARM_UP = 0.03
+TURNS = 4
 
 
 class MuonJob:
-    """Muon moves the stages' kernels and AdamW the rest. Both rates rise, then fall in a line.
+    """A training in which Muon moves the stages' kernels, and AdamW all other weights.
 
-    A subclass calls `prepare`, and gives the `loss`.
+    Both rates rise, then fall in a line. A subclass calls `prepare`, and gives the `loss`.
     """
 
     def __init__(
@@ -36,7 +39,7 @@ class MuonJob:
         self.images = self.hardware.store(train.images)
 
     def prepare(self, network: Learner, backbone: Backbone, scaffold: nn.Module) -> None:
-        """`backbone` is what learns of `network`. `scaffold` has whatever else learns."""
+        """Make the optimisers, for `network`'s `backbone` and the further weights in `scaffold`."""
         self.network, self.backbone = network, backbone
         self.model = self.hardware.place(nn.ModuleList([network, scaffold]))
         traced = self.hardware.compile and not backbone.compiled
@@ -75,5 +78,41 @@ class MuonJob:
 
     @property
     def operations(self) -> int:
-        """Of the whole training, where a backward pass counts as two forward ones."""
+        """The arithmetic of the whole training. A backward pass counts as two forward ones."""
         return 3 * self.steps * self.batch.units * self.backbone.operations(self.images.shape[1])
+
+
+class MemberJob(MuonJob):
+    params: MemberParams
+
+    def __init__(
+        self, train: ImageSet, validation: Validation, params: MemberParams, seed: int
+    ) -> None:
+        super().__init__(train, validation, params, seed)
+        with seeded(derive_seed(seed, "member")):
+            member, outputs = Member(params), TURNS + len(train.counts)
+            self.classifier = classifier(
+                params.widths[-1], params.classifier_hidden, outputs, params.classifier_layers
+            )
+        member.stem.compiled = params.compiles(self.hardware)
+        self.prepare(member, member.stem, self.classifier)
+
+    def loss(self, images: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        params = self.params
+        images, turns = turned(images, params.turned)
+        with self.hardware.autocast():
+            logits = self.classifier(self.embed(images)[-1].mean((2, 3))).float()
+        labels = self.hardware.tensor(self.train.labels[rows])
+        loss, accuracy = loss_and_accuracy(logits[:, TURNS:], labels, params.label_smoothing)
+        return loss + bool(params.turned) * loss_and_accuracy(logits[:, :TURNS], turns)[0], accuracy
+
+
+def turned(images: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Give `share` of the (images, side, side, RGB) one, two or three quarter turns.
+
+    Returns all the images, and each one's number of turns.
+    """
+    each = int(len(images) * share / (TURNS - 1))
+    parts = list(enumerate(images.split([len(images) - (TURNS - 1) * each, each, each, each])))
+    turns = [torch.full((len(part),), turn, device=images.device) for turn, part in parts]
+    return torch.cat([part.rot90(turn, (1, 2)) for turn, part in parts]), torch.cat(turns)

@@ -1,4 +1,4 @@
-"""Distilling: from one view of an image, a student gives what the teacher reads from them all."""
+"""`best_single`: one network that gives, from one view, what `best` reads from all its views."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.best.member.muon_job import MuonJob
-from shotlab.methods.best.member.params import MuonParams
+from shotlab.methods.best.member import Backbone
 from shotlab.methods.best.network import LAST, BestNetwork, Ensemble, on_grid
-from shotlab.methods.best.params import GRID
+from shotlab.methods.best.params import GRID, MuonParams
 from shotlab.methods.best.readout import Readout, pooled
-from shotlab.methods.best.single.joining import side_by_side, start_as
+from shotlab.methods.best.training import MuonJob
 from shotlab.training.loop import Point
 from shotlab.training.validation import Validation
 
@@ -42,14 +41,14 @@ class Imitation(nn.Module):
 
     @torch.no_grad()
     def fold_into(self, readout: Readout) -> None:
-        """A square matrix gives the same products between images as the wide one."""
+        """Write it into a plain readout, whose square matrix gives images the same products."""
         readout.patterns.copy_(self.patterns)
         readout.mean.copy_(self.mean)
         readout.mixing.copy_(torch.linalg.qr(self.mixing.T).R.T)
 
 
 class SingleJob(MuonJob):
-    """The student starts as the members side by side. Its training "accuracy" is a cosine."""
+    """Distils `best` into its members side by side. The training "accuracy" is a cosine."""
 
     network: BestNetwork
     teacher: Ensemble
@@ -112,7 +111,7 @@ class SingleJob(MuonJob):
         return super().operations + count * self.teacher.operations(side)
 
     def _readouts(self, stage: int) -> list[list[Readout]]:
-        """The teacher's for that stage, by member."""
+        """The teacher's readouts of that stage, by member."""
         teacher = self.teacher
         members: list[list[Readout]] = [[] for _ in teacher.backbones]
         readouts = teacher.readouts[stage::2]
@@ -121,8 +120,33 @@ class SingleJob(MuonJob):
         return members
 
     def _targets(self, images: Tensor) -> Tensor:
-        """The middle stages' parts, joined pattern by pattern; the last ones'; any resemblance."""
+        """The teacher's vector in the student's order: middle stages, last ones, resemblance."""
         parts, count = self.teacher.parts(images), len(self.teacher.readouts)
         rows = [part.unflatten(1, (self.teacher.params.patterns, -1)) for part in parts[:count]]
         stages = [torch.cat(rows[stage::2], 2).flatten(1) for stage in range(2)]
         return torch.cat([*stages, *parts[count:]], 1).half()
+
+
+def side_by_side(members: Sequence[Backbone]) -> Backbone:
+    """One wide backbone with the channels of all members, and zero weights between them."""
+    widths = [sum(layer) for layer in zip(*(member.widths for member in members), strict=True)]
+    wide, states = Backbone(widths), [member.state_dict() for member in members]
+    wide.load_state_dict({name: _joined(name, [own[name] for own in states]) for name in states[0]})
+    wide.compiled = all(member.compiled for member in members)
+    return wide
+
+
+def _joined(name: str, weights: list[Tensor]) -> Tensor:
+    if weights[0].ndim == 0:
+        return weights[0]
+    if weights[0].ndim == 1 or name.startswith("first"):  # All members see the same colours.
+        return torch.cat(weights)
+    kernel = torch.block_diag(*(weight.flatten(1) for weight in weights))
+    return kernel.unflatten(1, (-1, *weights[0].shape[2:]))
+
+
+def start_as(wide: nn.Module, narrow: nn.Module) -> None:
+    """Make `wide` give what `narrow` gives of its first inputs, and ignore the other inputs."""
+    state = wide.state_dict()
+    for name, value in narrow.state_dict().items():
+        state[name].zero_()[tuple(map(slice, value.shape))] = value

@@ -1,11 +1,16 @@
-"""A residual network that pools before it widens, so few of its products are at full size."""
+"""A member of the ensemble: a residual network that pools before it widens, to save work."""
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, Self
 
 from torch import Tensor, nn
 
-from shotlab.methods.best.member.compiled.layer import compiled_layer
+from shotlab.heads.scaled import ScaledHead
+from shotlab.methods.best.compiled_layer import compiled_layer
+from shotlab.methods.best.params import MemberParams
+from shotlab.models.learner import Learner
+from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.resnet12 import ConvNorm, centred
 
 
@@ -23,7 +28,7 @@ class Stage(nn.Module):
 
 
 class Backbone(nn.Module):
-    """Whoever runs it on a CPU may set `compiled`, which is not stored and needs a compiler."""
+    """A convolution and three stages. `compiled` runs them in C++ on a CPU, and is not stored."""
 
     compiled = False
 
@@ -35,9 +40,9 @@ class Backbone(nn.Module):
         self.pool = nn.MaxPool2d(2)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """images: (images, height, width, RGB) from 0 to 255.
+        """Each stage's maps, at a half, a quarter and an eighth of the images' side.
 
-        Returns each stage's maps, at a half, a quarter and an eighth of the images' side.
+        images: (images, height, width, RGB) from 0 to 255.
         """
         if self.compiled:
             maps = [compiled_layer(self.first, centred(images), pooled=True)]
@@ -52,3 +57,26 @@ class Backbone(nn.Module):
         sides = [side, *(side >> halvings for halvings in (1, 1, 2, 2, 3, 3))]
         kernels = [weight for weight in self.parameters() if weight.ndim == 4]
         return 2 * sum(own**2 * kernel.numel() for own, kernel in zip(sides, kernels, strict=True))
+
+
+class LastStage(nn.Module):
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        return maps[-1]
+
+
+class Member(Learner):
+    """One backbone by itself, with a plain head for its validation."""
+
+    stem: Backbone
+
+    def __init__(self, params: MemberParams) -> None:
+        head = ScaledHead("prototypes", pool=True, normalise=True)
+        super().__init__(Backbone(params.widths), LastStage(), head)
+        self.params = params
+
+    def configuration(self) -> dict[str, Any]:
+        return {"member": self.params.model_dump()}
+
+    @classmethod
+    def configured(cls, configuration: dict[str, Any], hub: HubStem | None) -> Self:
+        return cls(MemberParams.model_validate(configuration["member"]))

@@ -1,1 +1,0 @@
-"""One network of the ensemble, and its training."""

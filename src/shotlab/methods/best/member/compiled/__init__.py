@@ -1,1 +1,0 @@
-"""A member's layers, in C++ for the CPU."""

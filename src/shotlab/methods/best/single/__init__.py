@@ -1,1 +1,0 @@
-"""`best_single`: one network that takes one view, distilled from `best`."""
