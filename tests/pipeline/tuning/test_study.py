@@ -14,7 +14,7 @@ from services import postgres
 from shotlab.core.space import StudyParams
 from shotlab.errors import DivergedError, ShotlabError
 from shotlab.pipeline.tuning.stores import open_store
-from shotlab.pipeline.tuning.study import SharedStudy, importances, winner
+from shotlab.pipeline.tuning.study import SharedStudy, first_number, importances, winner
 
 WRITTEN = {"lr": 0.001, "alpha_lr": 0.0003, "episode.shot": 5, "schedule": "constant"}
 RATE = {"low": 1e-4, "high": 1.0, "log": True}
@@ -206,3 +206,30 @@ def test_halving_gives_the_whole_length_to_few_trials_and_finds_the_best(tmp_pat
     trials = SharedStudy(open_store(tmp_path / "log"), "study", params, WRITTEN).run(objective)
     assert {10, 80} <= set(lengths) <= {10, 20, 40, 80}
     assert winner(trials).number == max(trials, key=bowl).number
+
+
+@pytest.mark.parametrize("interrupted", range(4))
+def test_an_interrupted_halving_study_ends_as_an_unbroken_one_does(tmp_path, interrupted):
+    early, final = [0.9, 0.1, 0.2, 0.8, 0.3], [1, 0, 0, 2, 0]
+    values = {"trials": 5, "steps": 20, "validate_every": 10, "pruner": "halving"}
+    params = StudyParams.model_validate(values | {"space": {"lr": RATE}})
+
+    def run(folder, stop_in=None):
+        def objective(trial):
+            trial.report(early[first_number(trial)], 10)
+            pruned = trial.should_prune()
+            if first_number(trial) == stop_in:
+                raise KeyboardInterrupt
+            if pruned:
+                raise optuna.TrialPruned
+            return final[first_number(trial)]
+
+        trials = SharedStudy(open_store(folder / "log"), "study", params, WRITTEN).run(objective)
+        states = [(first_number(trial), trial.state, trial.params) for trial in trials]
+        return first_number(winner(trials)), states
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "broken", interrupted)
+    resumed, unbroken = run(tmp_path / "broken"), run(tmp_path / "whole")
+    assert resumed == unbroken
+    assert unbroken[0] == 3

@@ -1,5 +1,7 @@
 """A study that can be killed, extended, and shared by several processes."""
 
+import copy
+import functools
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -82,7 +84,16 @@ class SharedStudy:
         self.study.sampler = optuna.samplers.TPESampler(
             n_startup_trials=self.params.startup_trials, seed=derive_seed("trial", count) % 2**32
         )
-        return self.study.ask(self.space)
+        trial = self.study.ask(self.space)
+        trial.set_user_attr("first_number", self._first_number(trial))
+        return trial
+
+    def _first_number(self, trial: Trial | FrozenTrial) -> int:
+        """The number that the trial would have if no trial had been interrupted."""
+        if "first_number" in trial.user_attrs:
+            return first_number(trial)
+        earlier = self.study.get_trials(deepcopy=False)[: trial.number]
+        return sum(one.state != TrialState.FAIL for one in earlier)
 
     def _retry_the_dead(self) -> None:
         for trial in self._trials(TrialState.RUNNING):
@@ -91,7 +102,7 @@ class SharedStudy:
                 if free and self.study.trials[trial.number].state == TrialState.RUNNING:
                     log.info("Trial %d was interrupted, and is queued again.", trial.number)
                     values = trial.system_attrs.get("fixed_params", {}) | trial.params
-                    again = {"first_number": first_number(trial)}
+                    again = {"first_number": self._first_number(trial)}
                     # A kill between these two steps must not queue it twice.
                     if again not in [one.user_attrs for one in self._trials(TrialState.WAITING)]:
                         self.study.enqueue_trial(values, again)
@@ -102,7 +113,7 @@ class SharedStudy:
 
 
 def first_number(trial: Trial | FrozenTrial) -> int:
-    """The number that a trial had before any interruption."""
+    """The trial's number as users see it: a retry has that of the trial that it repeats."""
     return trial.user_attrs.get("first_number", trial.number)
 
 
@@ -127,9 +138,19 @@ def importances(trials: list[FrozenTrial]) -> dict[str, float]:
     return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
 
+class _Halving(optuna.pruners.SuccessiveHalvingPruner):
+    """Successive halving in which an interrupted trial does not compete with its own retry."""
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        view: Any = copy.copy(study)
+        states = (*ENDED, TrialState.RUNNING)
+        view.get_trials = functools.partial(study.get_trials, states=states)
+        return super().prune(view, trial)
+
+
 def _pruner(params: StudyParams) -> optuna.pruners.BasePruner:
     if params.pruner == "halving":
-        return optuna.pruners.SuccessiveHalvingPruner(params.validate_every, reduction_factor=2)
+        return _Halving(params.validate_every, reduction_factor=2)
     return optuna.pruners.MedianPruner(n_startup_trials=params.startup_trials)
 
 
