@@ -1,4 +1,4 @@
-"""A real MLflow server and a real PostgreSQL, on loopback."""
+"""MLflow's store, a real MLflow server and a real PostgreSQL, on loopback."""
 
 import contextlib
 import os
@@ -8,13 +8,39 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
+from functools import cache
 from pathlib import Path
 
 import pytest
-from projects import wait_for
 from server import free_port
 
-from shotlab.pipeline.tracking.store import QUIET
+from shotlab.pipeline.tracking import store
+
+
+@cache
+def empty_database():
+    """The bytes of a new MLflow database. Its migrations take seconds, so they run once."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_ROOT", folder)
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        store.connect()
+        return store.database().read_bytes()
+
+
+def with_database(lab):
+    """Give the lab an empty MLflow database, and return the lab."""
+    (lab / "tracking").mkdir(parents=True, exist_ok=True)
+    (lab / "tracking" / "mlflow.db").write_bytes(empty_database())
+    return lab
+
+
+def mlflow_runs(experiment, query="", **options):
+    """The runs in an experiment of the current folder's store, by name."""
+    client = store.connect()
+    found = client.search_runs([store.experiment_id(client, experiment)], query, **options)
+    assert len({run.info.run_name for run in found}) == len(found), "Two runs have one name."
+    return {run.info.run_name: run for run in found}
 
 
 class TrackingServer:
@@ -25,6 +51,8 @@ class TrackingServer:
         self.uri = f"http://127.0.0.1:{self.port}"
 
     def __enter__(self):
+        if not (self.folder / "team.db").exists():
+            (self.folder / "team.db").write_bytes(empty_database())
         words = [
             sys.executable,
             "-m",
@@ -36,12 +64,14 @@ class TrackingServer:
         self.process = subprocess.Popen(
             [*words, "--host", "127.0.0.1", "--port", str(self.port), "--workers", "1"],
             cwd=self.folder,
-            env=os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            env=os.environ | store.SETTINGS | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        wait_for(self._listens)
+        while not self._listens():
+            assert self.process.poll() is None, "The server stopped as it started."
+            time.sleep(0.05)
 
     def __exit__(self, *_):
         self.stop()

@@ -118,7 +118,7 @@ def _contour(
     drawn = (drawn - drawn.mean(0)) / np.maximum(np.ptp(drawn, axis=0), 1e-300)
     if np.linalg.matrix_rank(drawn, tol=1e-6) == 2 and len(set(scores)) > 1:
         triangles = Triangulation(drawn[:, 0], drawn[:, 1]).triangles
-        filled = axes.tricontourf(points[:, 0], points[:, 1], scores, triangles=triangles)
+        filled = axes.tricontourf(Triangulation(points[:, 0], points[:, 1], triangles), scores)
         axes.figure.colorbar(filled, ax=axes, label=label)
 
 
@@ -127,4 +127,5 @@ def _in_state(record: Record, state: str) -> list[Record]:
 
 
 def _score_label(record: Record) -> str:
-    return str(record.get("score", "validation score"))
+    """The trials' metric, whose best value is a study's one final metric."""
+    return next(iter(record.get("metrics", {})), "validation score").removeprefix("best_")

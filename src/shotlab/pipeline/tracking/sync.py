@@ -1,19 +1,20 @@
 """Adding to MLflow whatever it lacks of results/, and of what waits in tracking/unsent/."""
 
+import json
+import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from shotlab.core.hashing import digest, file_digest
+from shotlab.core.layout import shared_root
 from shotlab.core.storage import read_json
-from shotlab.errors import ShotlabError
 from shotlab.pipeline.tracking import store, views
 from shotlab.pipeline.tracking.live import absence_mark, end_abandoned, note_failure
-from shotlab.pipeline.tracking.refusals import warn
 from shotlab.pipeline.tracking.views import Record, View
 from shotlab.pipeline.tracking.writer import PARENT, Writer, as_logged
 
@@ -22,8 +23,11 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 RESULTS = Path("results")
-# A run's tag for the content of its file, and an experiment's for that of all its files.
-CONTENT = "shotlab.content"
+# A run's tags for its file and that file's content. An experiment's covers all its files.
+FILE, CONTENT = "file", "shotlab.content"
+NOT_CURRENT = " (not current)"
+# The name under which the table of methods keeps its filter, order and columns.
+VIEW = "methods"
 # The tag by which the messages in tracking/unsent name a run.
 KEY = "shotlab.key"
 UNSENT_METHODS = ("log_params", "log_metrics", "log_dataset", "log_curves", "log_folder", "tag")
@@ -35,7 +39,7 @@ def sync(profiles: Iterable[str] | None = None) -> None:
         client = store.connect()
         with FileLock(store.database().with_name(".sync.lock")):
             _send_unsent(client)
-            for profile in result_profiles() if profiles is None else profiles:
+            for profile in _all_profiles(client) if profiles is None else profiles:
                 _sync_profile(client, profile)
             for experiment in client.search_experiments():
                 end_abandoned(client, experiment.experiment_id)
@@ -44,9 +48,16 @@ def sync(profiles: Iterable[str] | None = None) -> None:
         note_failure(error)
 
 
-def result_profiles() -> list[str]:
-    """The profiles that have a folder in results/."""
-    return sorted(folder.name for folder in RESULTS.glob("*/"))
+def table_name(profile: str) -> str:
+    """The name of the experiment that has one run for each method, data set and seed."""
+    return f"{profile} methods"
+
+
+def _all_profiles(client: "MlflowClient") -> list[str]:
+    """The profiles in results/, and those whose results have gone since they were last shown."""
+    earlier = [] if store.named_uri() else client.search_experiments()
+    names = {experiment.name for experiment in earlier if CONTENT in experiment.tags}
+    return sorted(names | {folder.name for folder in RESULTS.glob("*/")})
 
 
 class _Experiment:
@@ -78,19 +89,26 @@ class _Experiment:
         if run is None:
             start = int(time.time() * 1000) - duration
             run = self.client.create_run(self.id, start, view.tags | tags, view.name)
+            self.runs[run.info.run_id] = run
         number = str(run.info.run_id)
         if run.info.lifecycle_stage != "active":
             return number
         for (tag, value), child in view.children.items():
             found = self.tagged({PARENT: number, tag: value})
             self.show(child, found[0] if found else None, {PARENT: number})
-        if run.info.status != "FINISHED":
+        unfinished = run.info.status != "FINISHED"
+        if view.study and (unfinished or run.data.tags.get(CONTENT) != tags[CONTENT]):
+            from shotlab.report.studies import figure  # matplotlib is slow to import.
+
+            if drawing := figure(view.study):
+                Writer(self.client, run).log_figure(drawing, "study.png")
+        if unfinished:
             writer = Writer(self.client, run)
             writer.log_params(view.params)
             writer.log_metrics(*view.points)
             if view.tags.get("fingerprint"):
                 writer.log_dataset(view.tags["dataset"], view.tags["fingerprint"])
-            writer.end("FINISHED", run.info.start_time + duration if duration else None)
+            writer.end("FINISHED", run.info.start_time + duration)
         for name, value in tags.items():
             if run.data.tags.get(name) != value:
                 self.client.set_tag(number, name, value)
@@ -100,24 +118,114 @@ class _Experiment:
 
 def _sync_profile(client: "MlflowClient", profile: str) -> None:
     paths = sorted((RESULTS / profile).rglob("*.json"))
+    if not paths and client.get_experiment_by_name(profile) is None:
+        return
     contents = {path: digest(path.as_posix(), file_digest(path)) for path in paths}
-    number, state = store.experiment_id(client, profile), digest(list(contents.values()))
+    number, state = store.experiment_id(client, profile), digest([*contents.values()], _in_copy())
     if client.get_experiment(number).tags.get(CONTENT) == state:
         return
-    stages = _Experiment(client, profile)
-    for path, content in contents.items():
-        if path.parent.name != "scores" and (loaded := _stage(path)):
-            record, view = loaded
-            tags = {"record": path.as_posix(), CONTENT: content}
-            stages.show(view, _run_of(stages, record, view, content), tags)
+    stages, records, links = _Experiment(client, profile), {}, {}
+    scored = {path: content for path, content in contents.items() if path.parent.name == "scores"}
+    for path in paths:
+        view = None
+        with views.or_skipped(path):
+            if path not in scored and (record := views.read_record(path)):
+                view = views.stage_view(path, record)
+        if view and record:
+            tags = {FILE: path.as_posix(), CONTENT: contents[path]}
+            run = stages.show(view, _run_of(stages, record, view, contents[path]), tags)
+            records[path], links[path] = record, (stages.id, run)
+    if scored or client.get_experiment_by_name(table_name(profile)):
+        _sync_scores(_Experiment(client, table_name(profile)), scored, records, links)
     client.set_experiment_tag(number, CONTENT, state)
 
 
-def _stage(path: Path) -> tuple[Record, View] | None:
-    with _or_skipped(path):
-        if record := views.read_record(path):
-            return record, views.stage_view(path, record)
-    return None
+def _sync_scores(
+    table: _Experiment,
+    contents: dict[Path, str],
+    records: dict[Path, Record],
+    links: dict[Path, tuple[str, str]],
+) -> None:
+    """Give each score file a run, and tag as `current` those that results/ stands behind today.
+
+    `links` has the experiment and the run of each record.
+    """
+    current, shown = set(), []
+    for path, content in contents.items():
+        view = None
+        with views.or_skipped(path):
+            scores = read_json(path, "scores")
+            origin = scores.get("origin") or views.inferred_origin(path, scores["method"], records)
+            view = views.score_view(path, scores, origin)
+        if view is None:
+            continue
+        models = {Path(model["record"]): model for model in origin["models"]}
+        behind = [file for file, model in models.items() if _describes(records.get(file), model)]
+        if len(behind) == len(models):
+            current.add(content)
+        if not (found := table.tagged({CONTENT: content})):
+            view.tags.update(_link_tags({file: links[file] for file in behind}, models))
+            view.tags["dvc_experiment"] = os.environ.get("DVC_EXP_NAME", "workspace")
+            view.tags["current"] = str(content in current and not _in_copy()).lower()
+        table.show(view, found[0] if found else None, {FILE: path.as_posix(), CONTENT: content})
+        shown.append(view)
+    if not _in_copy():
+        _mark_current(table, current, {path.as_posix() for path in contents})
+    if shown:
+        table.client.set_experiment_tag(table.id, f"mlflow.sharedViewState.{VIEW}", _layout(shown))
+
+
+def _describes(record: Record | None, model: Record) -> bool:
+    """Whether the record is of the training that a score's origin names, and not of a later one."""
+    if record is None or record["params"] != model["params"]:
+        return False
+    return "sha256" not in record.keys() & model.keys() or record["sha256"] == model["sha256"]
+
+
+def _mark_current(table: _Experiment, current: set[str], files: set[str]) -> None:
+    """Set each run's tag `current`, and say in its name too if it is not."""
+    for run in table.runs.values():
+        tags = run.data.tags
+        # On a team's server, a file that this lab lacks may be a colleague's.
+        ours = FILE in tags and (tags[FILE] in files or not store.named_uri())
+        if ours and run.info.lifecycle_stage == "active":
+            is_current = tags[CONTENT] in current
+            name = run.info.run_name.removesuffix(NOT_CURRENT) + ("" if is_current else NOT_CURRENT)
+            if (name, str(is_current).lower()) != (run.info.run_name, tags["current"]):
+                table.client.update_run(run.info.run_id, name=name)
+                table.client.set_tag(run.info.run_id, "current", str(is_current).lower())
+
+
+def _link_tags(links: dict[Path, tuple[str, str]], models: dict[Path, Record]) -> dict[str, str]:
+    """The tags that lead from a score's run to its trainings: their ids, and a description."""
+    lines = []
+    for file, (experiment, run) in links.items():
+        lines.append(f"- [`{file.as_posix()}`](#/experiments/{experiment}/runs/{run})")
+        if models[file].get("file"):
+            lines[-1] += f" made `{models[file]['file']}`, SHA-256 `{models[file]['sha256']}`"
+    if not lines:
+        return {}
+    return {
+        "training_runs": " ".join(run for _, run in links.values()),
+        "mlflow.note.content": "\n".join(["The trainings behind these scores:", "", *lines]),
+    }
+
+
+def _layout(shown: list[View]) -> str:
+    """The filter, order and columns of the table of methods, as MLflow's UI saves a view."""
+    counts = Counter(name for view in shown for name in view.points[0] if name != "parameters")
+    metrics = [name for name, _ in counts.most_common(2)] or ["parameters"]
+    columns = [f"metrics.`{name}`" for name in dict.fromkeys([*metrics, "parameters"])]
+    columns += [f"tags.`{name}`" for name in ("method", "dataset", "seed", "transductive")]
+    state = {"searchFilter": "tags.current = 'true'", "selectedColumns": columns}
+    return json.dumps(
+        state | {"orderByKey": columns[0], "orderByAsc": "accuracy" not in columns[0]}
+    )
+
+
+def _in_copy() -> bool:
+    """Whether this runs in the copy that DVC makes for an experiment, not in the lab itself."""
+    return Path.cwd().resolve() != shared_root()
 
 
 def _run_of(stages: _Experiment, record: Record, view: View, content: str) -> "Run | None":
@@ -135,21 +243,12 @@ def _run_of(stages: _Experiment, record: Record, view: View, content: str) -> "R
     return None
 
 
-@contextmanager
-def _or_skipped(path: Path) -> Iterator[None]:
-    """Warn of a file that cannot be read, so that it does not keep the others out of MLflow."""
-    try:
-        yield
-    except (ShotlabError, ValueError, KeyError, TypeError) as error:
-        warn(f"MLflow will not show {path}, which cannot be read ({error}). Restore or delete it.")
-
-
 def _send_unsent(client: "MlflowClient") -> None:
     """Send the calls that an earlier release kept for this store, the oldest first."""
     for name in [uri] if (uri := store.named_uri()) else [None, ""]:
         for path in sorted((store.database().parent / "unsent" / digest(name)).glob("*.json")):
             messages = None
-            with _or_skipped(path):
+            with views.or_skipped(path):
                 messages = read_json(path, "unsent")["messages"]
             if messages is None:
                 continue
