@@ -3,8 +3,7 @@
 import re
 import shutil
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,28 +14,41 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from shotlab.core.code import PACKAGE
+from shotlab.core.lab import ClaimEntry, Lab
 from shotlab.core.storage import save_figure, write_text
+from shotlab.evaluation.claim import Claim
 from shotlab.markup import as_text
-from shotlab.methods.paper import Paper
-from shotlab.methods.plan import Plan
+from shotlab.pipeline.plan import Stage
 from shotlab.report import exports, findings, leaderboard, ranking, tables
-from shotlab.report.claim import findings_of
 from shotlab.report.results import Results
 from shotlab.report.table import Table, interval
+from shotlab.report.verdict import findings_of
+
+OWN = "own"
 
 
 class Part:
-    """`results` has all that was scored as the paper's methods were, and `own` only its share."""
+    """One paper's part of the report. `own` is its share of the `results`.
 
-    def __init__(self, paper: Paper, plan: Plan, templates: jinja2.Environment) -> None:
-        self.paper, self.results, self.templates = paper, plan.results_of(paper), templates
-        self.own = self.results.of(plan.by_paper[paper.name])
-        self.findings = findings_of(paper.claims_in(plan.lab), self.results)
+    `report` is the package report/NAME/, if there is one. It has a section.md.jinja, and any of the
+    functions `claims`, `figures` and `headline`, which take the results.
+    """
+
+    def __init__(self, name: str, results: Results, templates: jinja2.Environment) -> None:
+        self.name, self.results, self.templates = name, results, templates
+        self.own = results.of(name)
+        scorings = [one for one, *_ in results.scorings.values() if one.group.paper == name]
+        self.title = next((one.group.title for one in scorings), "This lab")
+        packaged = (PACKAGE / "report" / name / "section.md.jinja").exists()
+        self.report: Any = import_module(f"shotlab.report.{name}") if packaged else None
+        listed = {(c.name, c.dataset): c for one in scorings for c in one.method.claims}
+        claims = own_claims(results.lab) if name == OWN else [*listed.values()]
+        claims += self.report.claims(results) if hasattr(self.report, "claims") else []
+        self.findings = findings_of(claims, results)
         unmeasured = self.findings and not any(one.measured for one in self.findings)
-        if paper.steps and unmeasured and plan.lab.at("claims"):
+        if name != OWN and unmeasured and results.lab.at("claims"):
             # The user has questions of their own, and takes at most a baseline from this paper.
-            self.paper, self.findings = replace(paper, title="Baselines", report=""), []
-        self.report: Any = self.paper.report and import_module(self.paper.report)
+            self.title, self.report, self.findings = "Baselines", None, []
         self.tally = Counter(finding.verdict for finding in self.findings).most_common()
 
     def figures(self) -> Mapping[str, Figure | None]:
@@ -49,17 +61,33 @@ class Part:
 
     def text(self, macro: str) -> str:
         """From the paper's own template or, failing that, the plain one."""
-        own = [f"{'/'.join(self.paper.report.split('.')[1:])}/section"] if self.report else []
+        own = [f"report/{self.name}/section"] if self.report else []
         names = (f"{name}.md.jinja" for name in [*own, "report/paper"])
         modules = (self.templates.get_template(name).make_module(vars(self)) for name in names)
         return getattr(next(one for one in modules if hasattr(one, macro)), macro)().strip()
 
 
-class Report:
-    """A paper is left out if nothing of it runs, and params.yaml lacks its first section."""
+def own_claims(lab: Lab) -> list[Claim]:
+    """The claims under `claims` in params.yaml. All are primary, at each shot."""
+    return [
+        Claim(
+            name,
+            f"{one.method} beats {one.baseline}",
+            one.method,
+            one.baseline,
+            one.dataset or "",
+            margin=one.margin,
+            primary=[(lab.protocol.way, shot) for shot in lab.protocol.shots],
+        )
+        for name, one in lab.section("claims", dict[str, ClaimEntry]).items()
+    ]
 
-    def __init__(self, plan: Plan) -> None:
-        self.lab, self.results, self.named = plan.lab, plan.results_of(), dict[str, Table]()
+
+class Report:
+    """The report of these stages, with a part for each paper that has a listed method."""
+
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self.lab, self.results, self.named = stages[0].lab, Results(stages), dict[str, Table]()
         self.own_data = self.lab.datasets[0] in self.lab.own_data
         self.templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(PACKAGE),
@@ -67,25 +95,22 @@ class Report:
             trim_blocks=True,
         )
         self.templates.filters |= {"named": self._collect, "as_text": as_text}
-        self.parts = [
-            Part(paper, plan, self.templates)
-            for paper in plan.papers
-            if plan.by_paper[paper.name]
-            or (paper.claims_in(self.lab) and any(map(self.lab.at, [*paper.sections][:1])))
+        papers = [OWN] * bool(self.lab.at("claims")) + [
+            *map(self.results.paper, self.results.methods)
         ]
+        self.parts = [Part(name, self.results, self.templates) for name in dict.fromkeys(papers)]
+        self.parts.sort(key=lambda part: (part.name != OWN, not part.findings, not part.report))
         self.findings = [finding for part in self.parts for finding in part.findings]
-        self.all: list[Results] = list(plan.results.values())
-        for results in self.all:
-            results.check_seeds_agree()
-        self.boards = list(leaderboard.boards(plan))
-        self.synthetic = any(results.synthetic for results in self.all)
+        self.results.check_seeds_agree()
+        self.boards = list(leaderboard.boards(self.results))
+        self.synthetic = self.results.synthetic
 
     def headlines(self) -> list[str]:
         """For a terminal."""
         if self.own_data:
             return [ranking.table(self.results, self.lab.datasets[0]).plain(), ""]
         lines = [table.plain() for part in self.parts if (table := part.headline())]
-        scored = [scores for results in self.all for scores, *_ in results.scores.values()]
+        scored = [scores for scores, *_ in self.results.scores.values()]
         if names := dict.fromkeys(scores.method for scores in scored if scores.transductive):
             lines.append(
                 f"Transductive on images, so seeing all queries at once: {', '.join(names)}."
@@ -96,7 +121,7 @@ class Report:
 
     def with_one_seed(self) -> list[str]:
         """The methods that have just one on a data set of images."""
-        scored = (item for results in self.all for item in results.scores.items())
+        scored = self.results.scores.items()
         names = (name for (on, name), seeds in scored if on in self.lab.data and len(seeds) == 1)
         return [*dict.fromkeys(names)]
 
@@ -128,7 +153,7 @@ class Report:
                 save_figure(figures[name], folder / "figures" / f"{name}.pdf")
         for name, table in self.named.items():
             write_text(folder / "tables" / f"{name}.tex", table.latex())
-        write_text(folder / "results.csv", exports.results_csv(self.all))
+        write_text(folder / "results.csv", exports.results_csv(self.results))
         write_text(folder / "claims.csv", exports.claims_csv(self.findings))
         write_text(folder / "README.md", re.sub(r"\n{3,}", "\n\n", page).strip() + "\n")
 

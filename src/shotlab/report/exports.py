@@ -1,22 +1,25 @@
 """results.csv and claims.csv."""
 
+from collections.abc import Iterator
+from statistics import fmean
+
 import pandas as pd
 
-from shotlab.report.claim import Finding
 from shotlab.report.results import Results, Setting
 from shotlab.report.statistics import Estimate
+from shotlab.report.verdict import Finding
 
 Row = dict[str, object]
 # For a lab with no claims.
 CLAIM_COLUMNS = ["claim", "dataset", "way", "shot", "paper", "measured", "ci95", "verdict"]
 
 
-def results_csv(every: list[Results]) -> str:
+def results_csv(results: Results) -> str:
     return _csv(
         [
-            _result(results, setting, method, value) | own
-            for results in every
-            for setting, method, value, own in results.reported()
+            _result(results, setting, method, value)
+            for dataset, method in results.scores
+            for setting, value in _reported(results, dataset, method)
             if value
         ]
     )
@@ -53,8 +56,22 @@ def claims_csv(findings: list[Finding]) -> str:
     return _csv(rows)
 
 
+def _reported(
+    results: Results, dataset: str, method: str
+) -> Iterator[tuple[Setting, Estimate | None]]:
+    """The method's test score on each task, then the sparsity of each of its models."""
+    varied = {} if results.methods[dataset, method].protocol else results.varied(dataset)
+    for setting in [*results.settings(dataset, method), *varied.values()]:
+        yield setting, results.mean(setting, method)
+    series = (one for scores in results.scores[dataset, method] for one in scores.series)
+    tasks = ((one.way, one.shot) for one in series if one.metric == "sparsity")
+    for setting in (Setting(dataset, *task, "sparsity") for task in dict.fromkeys(tasks)):
+        yield setting, results.size(setting, method)
+
+
 def _result(results: Results, setting: Setting, method: str, value: Estimate) -> Row:
     scores, val = results.scores[setting.dataset, method][0], results.mean(setting, method, "val")
+    kept = results.by_seed(setting, method, "parameters")
     return {
         "dataset": setting.dataset,
         "method": method,
@@ -65,10 +82,10 @@ def _result(results: Results, setting: Setting, method: str, value: Estimate) ->
         **_interval(value),
         "val_mean": val and val.mean,
         "val_ci95": val and val.ci95,
-        "parameters": scores.parameters,
+        "parameters": round(fmean(kept)) if kept else scores.parameters,
         "transductive": scores.transductive,
         "fingerprint": scores.fingerprint[:16],
-        "note": "",
+        "note": results.warning(setting, method),
     }
 
 

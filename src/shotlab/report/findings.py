@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from shotlab.report.claim import Checked, Finding
 from shotlab.report.table import Bold, Code, Row, Table, digits, interval, noted
-from shotlab.report.verdict import MOST_SEEDS
+from shotlab.report.verdict import MOST_SEEDS, Checked, Finding
 
 ANSWERS = {
     "supported": "Holds",

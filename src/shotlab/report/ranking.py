@@ -29,7 +29,7 @@ def ranked(results: Results, dataset: str) -> list[str]:
         means = [results.mean(setting, method, "val") for setting in results.settings(dataset)]
         return float(np.mean([value.mean if value else 0 for value in means]))
 
-    return sorted((m for name, m in results.scores if name == dataset), key=score, reverse=True)
+    return sorted(results.usual(dataset), key=score, reverse=True)
 
 
 def choice(results: Results, dataset: str) -> Choice | None:
@@ -48,7 +48,7 @@ def choice(results: Results, dataset: str) -> Choice | None:
         pairs = [results.paired(one, "val", leader, baseline) for one in results.settings(dataset)]
         lead = estimate(*((ours - theirs) / len(pairs) for ours, theirs in pairs))
     method = baseline if baseline and lead and lead.low <= 0 else leader
-    model = methods[method].recipes[0].model_file()
+    model = results.scorings[dataset, method][0].runs[-1].model_file()
     return Choice(method, model, "fit" in methods[method].commands, leader, baseline, lead)
 
 

@@ -1,6 +1,7 @@
 """Means with 95% intervals, over episodes and over training seeds."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,6 +64,13 @@ def estimate(*terms: np.ndarray) -> Estimate:
     episodes = min(term.shape[1] for term in terms)
     found = Estimate(float(by_seed.mean()), 0.0, episodes, seeds, (*shares,), (*by_seed.tolist(),))
     return replace(found, ci95=found.half_width())
+
+
+def over_seeds(values: Sequence[float]) -> Estimate | None:
+    """The mean of something that each model has exactly, so that only the seeds vary."""
+    if len(values) < 2:
+        return Estimate(float(values[0]), 0.0, 0, 1) if values else None
+    return replace(estimate(np.array([values])), episodes=0, seeds=len(values), by_seed=(*values,))
 
 
 def _shared_variance(scores: np.ndarray) -> float:

@@ -19,17 +19,18 @@ def every_method(results: Results) -> Table:
         | scores_row(results, dataset, method)
         | {"Test episodes": episode_count(scores)}
         for (dataset, method), (scores, *_) in results.scores.items()
+        if not results.methods[dataset, method].protocol
     )
 
 
 def episodes(results: Results) -> str:
     """How many test episodes each data set has, and which methods have only the first of them."""
     sentences = []
-    for dataset in results.datasets:
+    for dataset in results.lab.datasets:
         methods: dict[int, list[str]] = {}
-        for (scored_on, method), seeds in results.scores.items():
-            if scored_on == dataset:
-                methods.setdefault(episode_count(seeds[0]), []).append(f"`{method}`")
+        for method in results.usual(dataset):
+            count = episode_count(results.scores[dataset, method][0])
+            methods.setdefault(count, []).append(f"`{method}`")
         if methods:
             most, *others = sorted(methods, reverse=True)
             fewer = "".join(f"; the first {n:,} for {', '.join(methods[n])}" for n in others)
@@ -41,7 +42,7 @@ def episodes(results: Results) -> str:
 
 def studies(results: Results) -> Table:
     rows = []
-    for step, record in results.records.items():
+    for stage, record in results.records.items():
         if trials := record.get("trials"):
             first, best = trials[0], next(t for t in trials if t["number"] == record["winner"])
             values = [
@@ -51,8 +52,8 @@ def studies(results: Results) -> Table:
             ]
             rows.append(
                 {
-                    "Data set": step.dataset,
-                    "Study": Code(step.label),
+                    "Data set": stage.dataset,
+                    "Study": Code(stage.label),
                     "Trials": len(trials),
                     "Pruned": sum(trial["state"] != "complete" for trial in trials),
                     "As written": f"{first['score']:.2f}" if first["score"] else first["state"],
@@ -66,14 +67,14 @@ def studies(results: Results) -> Table:
 def stages(results: Results) -> Table:
     return Table(
         {
-            "Data set": step.dataset,
-            "Stage": step.label,
-            "Seed": step.seed,
+            "Data set": stage.dataset,
+            "Stage": stage.label,
+            "Seed": stage.seed,
             "Minutes": f"{record['seconds'] / 60:.1f}",
             "Peak memory (GB)": f"{record['peak_memory_mb'] / 1024:.1f}",
             "Commit": _short(record["commit"]),
         }
-        for step, record in results.records.items()
+        for stage, record in results.records.items()
     )
 
 

@@ -3,12 +3,8 @@
 import io
 import shutil
 import zipfile
-from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
-from shotlab.core.hashing import file_digest
-from shotlab.core.lab import Lab
 from shotlab.core.params_file import read_yaml
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.run.kept_scores import kept_scores
@@ -36,25 +32,10 @@ def restore(commit: str, folder: Path) -> None:
         raise ShotlabError(f"Commit {commit[:8]} has no params.yaml here. Give a later one.")
     archive = git("archive", "--format=zip", commit, *present)
     zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
-    for _, _, output in _locked(folder):
-        scores, kept = (folder / output["path"]).with_name("scores"), kept_scores(output["md5"])
-        if kept.is_dir() and scores.resolve().is_relative_to(folder) and not scores.exists():
-            shutil.copytree(kept, scores)
-
-
-def stale_stages(lab: Lab, records: Collection[Path | None]) -> Iterator[str]:
-    """The stages behind `records` that dvc.lock shows with other parameters or another record."""
-    for name, stage, output in _locked(Path()):
-        if (record := Path(output["path"])) in records:
-            used = stage.get("params", {}).get("params.yaml", {})
-            if any(lab.at(key) != value for key, value in used.items()) or (
-                record.exists() and file_digest(record, "md5") != output["md5"]
-            ):
-                yield name
-
-
-def _locked(folder: Path) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-    """Each output in dvc.lock, after its stage's name and entry."""
-    if (lock := folder / "dvc.lock").exists():
-        for name, stage in read_yaml(lock)["stages"].items():
-            yield from ((name, stage, output) for output in stage.get("outs", []))
+    stages = read_yaml(lock)["stages"] if (lock := folder / "dvc.lock").exists() else {}
+    for output in (output for stage in stages.values() for output in stage.get("outs", [])):
+        scores = (folder / output["path"]).with_name("scores")
+        for kept in kept_scores(output["md5"]).glob("*.json"):
+            if scores.resolve().is_relative_to(folder) and not (scores / kept.name).exists():
+                scores.mkdir(parents=True, exist_ok=True)
+                shutil.copy(kept, scores)

@@ -4,10 +4,7 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from shotlab.methods.best.recipe import BEST
-from shotlab.methods.best.single.recipe import SINGLE
-from shotlab.methods.best.trainval import TRAINVAL
-from shotlab.methods.best.transductive import TRANSDUCTIVE
+from shotlab.methods.best.methods import BEST, SINGLE, TRANSDUCTIVE
 from shotlab.report.best import compute
 from shotlab.report.metadapt import published
 from shotlab.report.results import Results, series_of
@@ -18,7 +15,7 @@ LABELS = {
     BEST: "The recipe",
     SINGLE: "One network and one view",
     TRANSDUCTIVE: "Sees all the queries at once",
-    TRAINVAL: "Trained on the validation classes too",
+    "best_trainval": "Trained on the validation classes too",
 }
 
 
@@ -41,13 +38,13 @@ def headline(results: Results) -> Table:
 
 def members(results: Results) -> Table:
     rows: list[Row] = []
-    for step, record in results.records.items():
+    for stage, record in results.records.items():
         if params := record["params"].get("member"):
             rows.append(
                 {
-                    "Data set": step.dataset,
-                    "Network": step.label,
-                    "Seed": step.seed,
+                    "Data set": stage.dataset,
+                    "Network": stage.label,
+                    "Seed": stage.seed,
                     "Widths": ", ".join(map(str, params["widths"])),
                     "Steps": f"{params['steps']:,} of {params['batch_size']} images",
                     "Turned": f"{params['turned']:.0%}",
@@ -61,7 +58,7 @@ def rows(results: Results) -> Table:
     """`results` are the paper's own."""
     found = []
     for (dataset, method), seeds in results.scores.items():
-        label = LABELS[method] + ", as a fresh test" * (dataset not in results.lab.at(BEST))
+        label = LABELS.get(method, "A variant of the recipe")
         usual = {f"{one.shot}-shot": one for one in results.settings(dataset)}
         scores = {
             title: interval(mean)

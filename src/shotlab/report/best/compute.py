@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from shotlab.methods.best.member.recipe import MuonRecipe
-from shotlab.methods.plan import walk
 from shotlab.report.metadapt import published
 from shotlab.report.results import Results
 from shotlab.report.table import Code, Row, Table
@@ -62,13 +60,13 @@ PUBLISHED = [
 
 
 def operations(results: Results, method: str) -> float:
-    """Of one seed, with the networks that it starts from. It is 0 if one of them has no count."""
-    steps = walk(results.methods[DATASET, method].recipes, lambda s: s.uses(), lambda s: s.address)
-    cells = {(s.stage, s.dataset, s.name): list[int]() for s in steps if isinstance(s, MuonRecipe)}
-    for step, record in results.records.items():
-        if "operations" in record:
-            cells.get((step.stage, step.dataset, step.name), []).append(record["operations"])
-    return sum(map(fmean, cells.values())) if all(cells.values()) else 0
+    """The operations that trained one seed's networks, or 0 if one of them has no count."""
+    counts = [
+        [record.get("operations", 0) for record in seeds.values()]
+        for seeds in results.trainings(DATASET, method)
+        if not any(stage.label == "readout" for stage in seeds)
+    ]
+    return sum(map(fmean, counts)) if all(one and all(one) for one in counts) else 0
 
 
 def comparable(results: Results, methods: list[str]) -> dict[str, float]:

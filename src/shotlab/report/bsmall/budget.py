@@ -4,28 +4,28 @@ from collections.abc import Iterator
 
 from shotlab.core.config import flattened
 from shotlab.methods.bsmall.params import SINUSOID
-from shotlab.report.bsmall.results import SparseResults
-from shotlab.report.results import Record
+from shotlab.report.bsmall import models
+from shotlab.report.results import Record, Results
 from shotlab.report.table import Code, Row, Table
 
 
-def recipes(results: SparseResults) -> Table:
+def recipes(results: Results) -> Table:
     return Table(
         {"Data set": dataset, "Task": task, "Model": Code(name)} | _described(params)
         for dataset, task, name, params in _used(results)
     )
 
 
-def studies(results: SparseResults) -> Table:
+def studies(results: Results) -> Table:
     rows: list[Row] = []
-    for step, record in results.records.items():
+    for stage, record in results.records.items():
         if trials := record.get("trials"):
             scores = [trial["score"] for trial in trials if trial["state"] == "complete"]
             winner = next(trial for trial in trials if trial["number"] == record["winner"])
             rows.append(
                 {
-                    "Data set": step.dataset,
-                    "Model": Code(step.name),
+                    "Data set": stage.dataset,
+                    "Model": Code(stage.variant),
                     "Trials × steps": f"{len(trials)} × {record['params']['trial']['steps']:,}",
                     "Tuned": ", ".join(winner["values"]),
                     "Scores": f"{min(scores):.3g} to {max(scores):.3g}",
@@ -35,13 +35,13 @@ def studies(results: SparseResults) -> Table:
     return Table(rows)
 
 
-def _used(results: SparseResults) -> Iterator[tuple[str, str, str, Record]]:
-    settings = [one for dataset in results.datasets for one in results.trained(dataset)]
-    models = [(setting, method) for setting in settings for method in results.params.methods]
-    for setting, name in models + [(one.setting, one.name) for one in results.experiments.entries]:
-        for model in results.models(setting, name)[:1]:
+def _used(results: Results) -> Iterator[tuple[str, str, str, Record]]:
+    methods = results.lab.at("bsmall.methods")
+    main = [(setting, method) for setting in models.trained_tasks(results) for method in methods]
+    for setting, name in main + [(one.setting, one.name) for one in models.entries(results)]:
+        for model in models.models(results, setting, name)[:1]:
             yield setting.dataset, setting.task, name, model["params"]
-    for network in results.params.networks:
+    for network in results.lab.at("bsmall.networks"):
         if runs := results.record(SINUSOID, f"sensors-{network}").get("params"):
             run = max(runs.values(), key=lambda run: bool(run["dropout"]))
             yield SINUSOID, "a node", network, flattened(run["meta"] | {"dropout": run["dropout"]})

@@ -1,33 +1,21 @@
 """What must hold before a claim of B-SMALL's counts as tested. docs/bsmall-test.md has why."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
 
-from shotlab.methods.bsmall.core.variational import DROWNED, LOG_SIGMA
-from shotlab.methods.bsmall.params import STEPS
+from shotlab.evaluation.claim import Check
+from shotlab.report.bsmall import models
+from shotlab.report.bsmall.models import ERROR, LOG_SIGMA, PRUNABLE
 from shotlab.report.bsmall.published import IMAGES, SINUSOIDS
-from shotlab.report.bsmall.results import SparseResults
-from shotlab.report.claim import Check
 from shotlab.report.results import Record, Results, Setting
 
 ALL = 0.999
 
 
-def _check(
-    name: str,
-    words: str,
-    least: float,
-    measure: Callable[[SparseResults, Setting], Sequence[float]],
-    form: str,
-) -> Check:
-    return Check(name, words, least, cast(Callable[[Results, Setting], list], measure), form)
-
-
 def _of_models(
     method: str, value: Callable[[Record], float | None]
-) -> Callable[[SparseResults, Setting], list[float]]:
-    def measure(results: SparseResults, setting: Setting) -> list[float]:
-        return [v for v in map(value, results.models(setting, method)) if v is not None]
+) -> Callable[[Results, Setting], list[float]]:
+    def measure(results: Results, setting: Setting) -> list[float]:
+        return [v for v in map(value, models.models(results, setting, method)) if v is not None]
 
     return measure
 
@@ -40,19 +28,21 @@ def _late_change(model: Record, key: str) -> float | None:
 
 
 def equal_steps(method: str, baseline: str, baseline_shot: int | None = None) -> Check:
-    def measure(results: SparseResults, setting: Setting) -> list[float]:
+    def measure(results: Results, setting: Setting) -> list[float]:
         other = setting._replace(shot=baseline_shot or setting.shot)
-        theirs = {one["seed"]: one["best"]["step"] for one in results.models(other, baseline)}
-        ours = [one for one in results.models(setting, method) if one["seed"] in theirs]
+        theirs = {
+            one["seed"]: one["best"]["step"] for one in models.models(results, other, baseline)
+        }
+        ours = [one for one in models.models(results, setting, method) if one["seed"] in theirs]
         return [one["best"]["step"] == theirs[one["seed"]] for one in ours]
 
     words = "Share of the seeds whose two models have trained for equally many steps"
-    return _check("equal_steps", words, ALL, measure, ".1%")
+    return Check("equal_steps", words, ALL, measure, ".1%")
 
 
 def equal_tuning(method: str, baseline: str) -> Check:
-    def measure(results: SparseResults, setting: Setting) -> list[float]:
-        studies = (results.study(setting.dataset, name) for name in (method, baseline))
+    def measure(results: Results, setting: Setting) -> list[float]:
+        studies = (results.record(setting.dataset, f"{name} tune") for name in (method, baseline))
         steps = [
             len(study.get("trials", ())) * study["params"]["trial"]["steps"] if study else 0
             for study in studies
@@ -60,16 +50,16 @@ def equal_tuning(method: str, baseline: str) -> Check:
         return [min(steps) / max(steps) if any(steps) else 1]
 
     words = "Steps of the smaller study, as a share of the larger's"
-    return _check("equal_tuning", words, ALL, measure, ".1%")
+    return Check("equal_tuning", words, ALL, measure, ".1%")
 
 
-def _from_published(results: SparseResults, setting: Setting) -> list[float]:
+def _from_published(results: Results, setting: Setting) -> list[float]:
     ours, row = results.mean(setting.of("accuracy"), "maml"), IMAGES.get(setting[:3])
     return [ours.mean - row.maml] if ours and row else []
 
 
-def _below_published(results: SparseResults, setting: Setting) -> list[float]:
-    ours = results.mean(setting.of(f"mse_at_{STEPS[-1]}"), "maml")
+def _below_published(results: Results, setting: Setting) -> list[float]:
+    ours = results.mean(setting.of(ERROR), "maml")
     return [SINUSOIDS[setting.shot]["maml"][-1] / ours.mean] if ours else []
 
 
@@ -77,13 +67,13 @@ def _negated(value: float | None) -> float | None:
     return None if value is None else -value
 
 
-NEAR_PUBLISHED = _check(
+NEAR_PUBLISHED = Check(
     "maml_trained", "MAML's accuracy, less the published one", -8, _from_published, "+.2f"
 )
-LOW_ERROR = _check(
+LOW_ERROR = Check(
     "maml_trained", "The published MAML's error, over our MAML's", 1, _below_published, ".2f"
 )
-FLATTENED = _check(
+FLATTENED = Check(
     "maml_flattened",
     "MAML's validation accuracy after two thirds of training, less that at the end",
     -1,
@@ -93,12 +83,12 @@ FLATTENED = _check(
 
 
 def overfits(method: str) -> Check:
-    def measure(results: SparseResults, setting: Setting) -> Sequence[float]:
+    def measure(results: Results, setting: Setting) -> Sequence[float]:
         gap = results.gap(setting.of("accuracy"), method)
         return gap.by_seed if gap else []
 
     words = f"Accuracy of {method} on training classes, less that on validation classes"
-    return _check(f"{method}_overfits", words, 10, measure, "+.2f")
+    return Check(f"{method}_overfits", words, 10, measure, "+.2f")
 
 
 def sigma_moved(method: str) -> Check:
@@ -107,14 +97,14 @@ def sigma_moved(method: str) -> Check:
         return None if start is None else abs(model["best"][LOG_SIGMA] - start)
 
     words = f"How far the mean log σ of {method} is from its start"
-    return _check(f"{method}_sigma_moved", words, 0.25, _of_models(method, moved), ".2f")
+    return Check(f"{method}_sigma_moved", words, 0.25, _of_models(method, moved), ".2f")
 
 
 def _settled(model: Record) -> float | None:
-    return None if (change := _late_change(model, DROWNED)) is None else -abs(change)
+    return None if (change := _late_change(model, PRUNABLE)) is None else -abs(change)
 
 
-SETTLED = _check(
+SETTLED = Check(
     "sparsity_settled",
     "Minus the change, over the last third of training, in the percentage with log α > 3",
     -5,
@@ -129,4 +119,4 @@ def retrained(method: str) -> Check:
         return 1 - pruned[0] / model["best"]["step"] if pruned else 0
 
     words = "Share of the pruned MAML's steps that follow its first validation as a pruned model"
-    return _check("retrained", words, 0.2, _of_models(method, share), ".0%")
+    return Check("retrained", words, 0.2, _of_models(method, share), ".0%")

@@ -2,67 +2,59 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import cast
+from functools import partial
 
 import numpy as np
 
-from shotlab.core.lab import Lab
-from shotlab.methods.bsmall.params import SINUSOID, STEPS
-from shotlab.report.bsmall import checks
+from shotlab.evaluation.claim import Check, Claim, Task
+from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.report.bsmall import checks, models
+from shotlab.report.bsmall.models import ERROR, PLAIN, Entry
 from shotlab.report.bsmall.published import IMAGES, SINUSOIDS, SIZE, TABLE, Row
-from shotlab.report.bsmall.results import SparseResults, over_seeds
-from shotlab.report.bsmall.variants import PLAIN, Entry, Experiments
-from shotlab.report.claim import Check, Claim, Task
 from shotlab.report.results import Results, Setting
-from shotlab.report.statistics import Estimate
+from shotlab.report.statistics import Estimate, over_seeds
 
 PRIMARY = {"cifar_fs": [(5, 1), (5, 5)]}
 # The smallest differences that matter: in a loss, and in an error as a percentage of it.
 SMALL_LOSS, SMALL_SHARE = 0.01, 5
 
 
-class OfBsmall(Claim):
-    def note(self, results: Results, setting: Setting) -> str:
-        return cast(SparseResults, results).warning(setting, self.method)
+def _caveats(results: Results, setting: Setting, claim: Claim) -> str:
+    """The layers that the method has lost, and the tasks on which either side diverged."""
+    notes, names = [results.warning(setting, claim.method)], (claim.method, claim.baseline)
+    for name, errors in zip(names, results.paired(setting.of(ERROR), "test", *names), strict=False):
+        if count := np.isinf(errors).sum():
+            notes.append(f"{name} diverged on {count} of {errors.size:,} tasks")
+    return "; ".join(filter(None, notes))
 
 
-class LowerError(OfBsmall):
-    def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        errors = setting.of(f"mse_at_{STEPS[-1]}")
-        return cast(SparseResults, results).reduction(errors, self.method, self.baseline)
-
-    def note(self, results: Results, setting: Setting) -> str:
-        errors, names = setting.of(f"mse_at_{STEPS[-1]}"), (self.method, self.baseline)
-        notes = [super().note(results, setting)]
-        for name, values in zip(names, results.paired(errors, "test", *names), strict=False):
-            if count := np.isinf(values).sum():
-                notes.append(f"{name} diverged on {count} of {values.size:,} tasks")
-        return "; ".join(filter(None, notes))
+def _lower_error(results: Results, setting: Setting, claim: Claim) -> Estimate | None:
+    return models.reduction(results, setting.of(ERROR), claim.method, claim.baseline)
 
 
-class SparsityFalls(OfBsmall):
-    def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        both = setting._replace(shot=1), setting
-        one, more = (cast(SparseResults, results).drowned(each, self.method) for each in both)
-        return over_seeds([one[seed] - more[seed] for seed in one if seed in more])
+def _sparsity_falls(results: Results, setting: Setting, claim: Claim) -> Estimate | None:
+    both = setting._replace(shot=1), setting
+    one, more = (models.prunable(results, each, claim.method) for each in both)
+    return over_seeds([one[seed] - more[seed] for seed in one if seed in more])
 
 
-class SmallerGap(OfBsmall):
-    def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        """The gap is training minus validation, which for a loss is negative."""
-        if self.metric == "loss":
-            return results.gap_difference(setting, self.method, self.baseline)
-        return results.gap_difference(setting.of("accuracy"), self.baseline, self.method)
+def _smaller_gap(results: Results, setting: Setting, claim: Claim) -> Estimate | None:
+    """The gap is training minus validation, which for a loss is negative."""
+    if claim.metric == "loss":
+        return results.gap_difference(setting, claim.method, claim.baseline)
+    return results.gap_difference(setting.of("accuracy"), claim.baseline, claim.method)
 
 
-def claims_in(lab: Lab) -> Iterator[Claim]:
+_claim = partial(Claim, note=_caveats)
+
+
+def claims(results: Results) -> Iterator[Claim]:
     for dataset in TABLE:
-        yield from _of_table(dataset, lab.at(f"data.{dataset}.size") == SIZE[dataset])
+        yield from _of_table(dataset, results.lab.at(f"data.{dataset}.size") == SIZE[dataset])
     yield from _of_sinusoids()
-    experiments = Experiments(lab)
-    for pair in experiments.pairs(experiments.overfitting, "classes", "images"):
-        yield from _of_overfitting(*pair, experiments)
-    for ours, theirs in experiments.pairs(experiments.curve, "sparsity"):
+    for pair in models.pairs(little := models.on_little_data(results), "classes", "images"):
+        yield from _of_overfitting(*pair, little)
+    for ours, theirs in models.pairs(models.pruned_entries(results), "sparsity"):
         if sparsity := ours.model.sparsity:
             words = f"At {sparsity:g}% sparsity, B-SMALL beats MAML pruned and retrained"
             yield _of_variants(words, ours, theirs, checks.retrained(theirs.name))
@@ -83,18 +75,18 @@ def _of_table(dataset: str, published_size: bool) -> Iterator[Claim]:
     trained = checks.NEAR_PUBLISHED if published_size else checks.FLATTENED
     sparse = [checks.sigma_moved("bsmall"), checks.SETTLED]
     # fmt: off
-    yield OfBsmall("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
-                   figures(lambda row, _: round(row.bsmall - row.maml, 2)),
-                   primary=PRIMARY.get(dataset, ()), checks=[*_fair(), trained])
-    yield OfBsmall("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
-                   "bsmall_unpruned", *where, figures(lambda *_: 0), checks=sparse)
-    yield SparsityFalls("bsmall_sparsity_falls", "B-SMALL is less sparse at 5 shots than at 1",
-                        "bsmall", "", *where,
-                        figures(lambda row, first: first.sparsity - row.sparsity, 2), "sparsity",
-                        checks=[checks.equal_steps("bsmall", "bsmall", 1), *sparse])
-    yield SmallerGap("bsmall_smaller_gap", "B-SMALL has a smaller gap in loss than MAML", "bsmall",
-                     "maml", dataset, "Fig. 2", figures(lambda *_: None), "loss", SMALL_LOSS,
-                     checks=[*_fair(), checks.overfits("maml")])
+    yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
+                 figures(lambda row, _: round(row.bsmall - row.maml, 2)),
+                 primary=PRIMARY.get(dataset, ()), checks=[*_fair(), trained])
+    yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
+                 "bsmall_unpruned", *where, figures(lambda *_: 0), checks=sparse)
+    yield _claim("bsmall_sparsity_falls", "B-SMALL is less sparse at 5 shots than at 1", "bsmall",
+                 "", *where, figures(lambda row, first: first.sparsity - row.sparsity, 2),
+                 "sparsity", checks=[checks.equal_steps("bsmall", "bsmall", 1), *sparse],
+                 effect=_sparsity_falls)
+    yield _claim("bsmall_smaller_gap", "B-SMALL has a smaller gap in loss than MAML", "bsmall",
+                 "maml", dataset, "Fig. 2", figures(lambda *_: None), "loss", SMALL_LOSS,
+                 checks=[*_fair(), checks.overfits("maml")], effect=_smaller_gap)
     # fmt: on
 
 
@@ -102,17 +94,17 @@ def _of_sinusoids() -> Iterator[Claim]:
     ratios = {k: row["bsmall"][-1] / row["maml"][-1] for k, row in SINUSOIDS.items()}
     gains = {(0, k): round(100 * (1 - ratio), 1) for k, ratio in ratios.items()}
     # fmt: off
-    yield LowerError("bsmall_vs_maml", "B-SMALL has a lower error than MAML", "bsmall", "maml",
-                     SINUSOID, "Table 3", gains, "mse_reduction", SMALL_SHARE,
-                     checks=[*_fair(), checks.LOW_ERROR])
-    yield LowerError("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
-                     "bsmall_unpruned", SINUSOID, "§4.1", {(0, 10): 0}, "mse_reduction",
-                     SMALL_SHARE, checks=[checks.sigma_moved("bsmall"), checks.SETTLED])
+    yield _claim("bsmall_vs_maml", "B-SMALL has a lower error than MAML", "bsmall", "maml",
+                 SINUSOID, "Table 3", gains, "mse_reduction", SMALL_SHARE,
+                 checks=[*_fair(), checks.LOW_ERROR], effect=_lower_error)
+    yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
+                 "bsmall_unpruned", SINUSOID, "§4.1", {(0, 10): 0}, "mse_reduction", SMALL_SHARE,
+                 checks=[checks.sigma_moved("bsmall"), checks.SETTLED], effect=_lower_error)
     # fmt: on
 
 
-def _of_overfitting(ours: Entry, theirs: Entry, experiments: Experiments) -> Iterator[Claim]:
-    pairs = experiments.pairs([ours, *experiments.overfitting], "classes", "images")
+def _of_overfitting(ours: Entry, theirs: Entry, little: list[Entry]) -> Iterator[Claim]:
+    pairs = models.pairs([ours, *little], "classes", "images")
     plain = next((b for a, b in pairs if a == ours and b.regulariser == PLAIN), theirs)
     rival = "MAML" if theirs.regulariser == PLAIN else f"MAML with {theirs.regulariser}"
     words, overfits = f"On little data, B-SMALL beats {rival}", checks.overfits(plain.name)
@@ -120,10 +112,10 @@ def _of_overfitting(ours: Entry, theirs: Entry, experiments: Experiments) -> Ite
     if theirs == plain:
         words = "On little data, B-SMALL has a smaller gap in accuracy than MAML"
         name = f"{ours.name}_smaller_gap"
-        yield SmallerGap(**vars(replace(claim, name=name, words=words, metric="gap")))
+        yield replace(claim, name=name, words=words, metric="gap", effect=_smaller_gap)
 
 
 def _of_variants(words: str, ours: Entry, theirs: Entry, check: Check) -> Claim:
     names, task = (ours.name, theirs.name), {ours.setting[1:3]: None}
     every = [*_fair(*names), check]
-    return OfBsmall("_vs_".join(names), words, *names, ours.dataset, "", task, checks=every)
+    return _claim("_vs_".join(names), words, *names, ours.dataset, "", task, checks=every)

@@ -7,15 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from shotlab.methods.bsmall.params import SINUSOID
-from shotlab.report.bsmall.results import SparseResults
-from shotlab.report.results import Setting
+from shotlab.report.bsmall import models
+from shotlab.report.results import Results, Setting, series_of
 
 BLUE, ORANGE, GREEN = sns.color_palette("tab10", 3)
 COLOURS = {"maml": BLUE, "bsmall": ORANGE, "maml_pruned": GREEN}
 
 
-def figures(results: SparseResults) -> dict[str, Figure | None]:
-    networks = {f"sensors_{name}": sensors(results, name) for name in results.params.networks}
+def figures(results: Results) -> dict[str, Figure | None]:
+    networks = {
+        f"sensors_{name}": sensors(results, name) for name in results.lab.at("bsmall.networks")
+    }
     return {
         "sinusoids": sinusoids(results),
         "loss_gap": loss_gap(results),
@@ -25,7 +27,7 @@ def figures(results: SparseResults) -> dict[str, Figure | None]:
     }
 
 
-def sinusoids(results: SparseResults) -> Figure | None:
+def sinusoids(results: Results) -> Figure | None:
     """Fig. 1 over all seeds, and the first seed's fitted curves."""
     seeds = [record["pictures"] for record in results.every_record(SINUSOID, "evaluate")]
     if not seeds:
@@ -50,10 +52,14 @@ def sinusoids(results: SparseResults) -> Figure | None:
     return figure
 
 
-def loss_gap(results: SparseResults) -> Figure | None:
+def loss_gap(results: Results) -> Figure | None:
     """Fig. 2, for each setting of the first data set."""
-    dataset = next(iter(results.params.datasets), "")
-    records = {m: record for m in results.params.methods if (record := results.record(dataset, m))}
+    dataset = next(iter(results.lab.at("bsmall.datasets")), "")
+    records = {
+        m: record
+        for m in results.lab.at("bsmall.methods")
+        if (record := results.record(dataset, m))
+    }
     if not records:
         return None
     names = list(next(iter(records.values()))["models"])
@@ -72,9 +78,9 @@ def loss_gap(results: SparseResults) -> Figure | None:
     return figure
 
 
-def sparsity_curve(results: SparseResults) -> Figure | None:
+def sparsity_curve(results: Results) -> Figure | None:
     lines: dict[tuple[Setting, str], list[tuple[float | None, float, float]]] = {}
-    for entry in results.experiments.curve:
+    for entry in models.pruned_entries(results):
         if accuracy := results.mean(entry.setting, entry.name):
             key = entry.setting, "bsmall" if entry.model.dropout else "maml"
             lines.setdefault(key, []).append((entry.model.sparsity, accuracy.mean, accuracy.ci95))
@@ -94,24 +100,23 @@ def sparsity_curve(results: SparseResults) -> Figure | None:
     return figure
 
 
-def sweep(results: SparseResults) -> Figure | None:
-    if not results.sweep:
+def sweep(results: Results) -> Figure | None:
+    if not models.swept(results):
         return None
-    (setting,) = results.trained(SINUSOID)
+    setting = models.sinusoid_task(results)
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
-    columns = zip(*results.sweep.values(), strict=True)
+    columns = zip(*models.swept(results).values(), strict=True)
     for method, names in zip(("bsmall", "maml_pruned"), columns, strict=True):
         points = sorted(
-            (results.by_seed(setting, name).mean(), error.mean)
+            (np.mean(results.by_seed(setting, name)), error.mean)
             for name in names
             if (error := results.mean(setting, name))
         )
         axes.plot(*zip(*points, strict=True), "o-", color=COLOURS[method], label=method)
-    by_seed = zip(
-        results.params.sinusoid_seeds, results.series(setting, "maml", "test"), strict=False
-    )
-    if dense := [series.values for seed, series in by_seed if results.params.sweep(seed)]:
+    seeds = results.lab.at("bsmall.sinusoid.sweep_seeds")
+    maml = [one for one in results.scores.get((SINUSOID, "maml"), []) if one.seed in seeds]
+    if dense := [series.values for series in series_of(maml, setting, "test")]:
         axes.axhline(
             np.mean(dense).item(), color=COLOURS["maml"], linestyle="--", label="maml, dense"
         )
@@ -121,13 +126,13 @@ def sweep(results: SparseResults) -> Figure | None:
     return figure
 
 
-def sensors(results: SparseResults, network: str) -> Figure | None:
-    if not (models := results.record(SINUSOID, f"sensors-{network}").get("models")):
+def sensors(results: Results, network: str) -> Figure | None:
+    if not (runs := results.record(SINUSOID, f"sensors-{network}").get("models")):
         return None
-    schemes = list(dict.fromkeys(name.split("-")[1] for name in models))
+    schemes = list(dict.fromkeys(name.split("-")[1] for name in runs))
     figure = Figure(figsize=(4 * len(schemes), 3.4), layout="constrained")
     (grid,) = figure.subplots(1, len(schemes), sharex=True, sharey=True, squeeze=False)
-    for name, model in models.items():
+    for name, model in runs.items():
         method, scheme = name.split("-")
         points = [(p["bytes"] / 1e6, p["val_mse"]) for p in model["curve"] if "bytes" in p]
         axes = grid[schemes.index(scheme)]

@@ -1,36 +1,35 @@
 """B-SMALL's tables."""
 
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
-from shotlab.report.bsmall import published
-from shotlab.report.bsmall.results import SparseResults, over_seeds, pruned_away
-from shotlab.report.results import Setting
+from shotlab.report.bsmall import models, published
+from shotlab.report.results import Results, Setting, pruned_away
+from shotlab.report.statistics import over_seeds
 from shotlab.report.table import Code, Row, Table, digits, interval, noted
 
 
-def headline(results: SparseResults) -> Table:
+def headline(results: Results) -> Table:
     rows = []
-    for dataset in results.datasets:
-        for setting in results.trained(dataset):
-            order = ("maml", "bsmall") if dataset == SINUSOID else ("bsmall", "maml")
-            gain = results.difference(setting, *order)
-            rows.append(
-                _where(setting)
-                | {"Metric": "MSE" if dataset == SINUSOID else "accuracy"}
-                | _scores(results, setting, "maml", "bsmall")
-                | {"Paired gain": interval(gain, "+", digits(setting.metric))}
-                | {"Sparsity": _sparsity(results, setting), "Seeds": gain and gain.seeds}
-            )
+    for setting in models.trained_tasks(results):
+        order = ("maml", "bsmall") if setting.dataset == SINUSOID else ("bsmall", "maml")
+        gain = results.difference(setting, *order)
+        rows.append(
+            _where(setting)
+            | {"Metric": "MSE" if setting.dataset == SINUSOID else "accuracy"}
+            | _scores(results, setting, "maml", "bsmall")
+            | {"Paired gain": interval(gain, "+", digits(setting.metric))}
+            | {"Sparsity": _sparsity(results, setting), "Seeds": gain and gain.seeds}
+        )
     return Table(rows)
 
 
-def images(results: SparseResults) -> Table:
+def images(results: Results) -> Table:
     """Tables 1 and 2, and below them any other setting that was run."""
     papers = {
-        Setting(results.dataset_for(dataset), way, shot): row
+        Setting(results.dataset_for(dataset, "maml"), way, shot): row
         for (dataset, way, shot), row in published.IMAGES.items()
     }
     rows = []
-    for setting in dict.fromkeys([*papers, *results.image_settings]):
+    for setting in dict.fromkeys([*papers, *models.image_tasks(results)]):
         row = _where(setting) | _scores(results, setting, "maml", "bsmall")
         row["Sparsity"] = _sparsity(results, setting)
         if paper := papers.get(setting):
@@ -41,19 +40,19 @@ def images(results: SparseResults) -> Table:
     return Table(rows)
 
 
-def batch_norm(results: SparseResults) -> Table:
+def batch_norm(results: Results) -> Table:
     methods = ("maml", "maml_inductive", "bsmall", "bsmall_inductive")
-    return Table([_where(s) | _scores(results, s, *methods) for s in results.image_settings])
+    return Table([_where(s) | _scores(results, s, *methods) for s in models.image_tasks(results)])
 
 
-def modes(results: SparseResults) -> Table:
+def modes(results: Results) -> Table:
     methods = ("bsmall", "bsmall_unpruned", "bsmall_noisy", "maml_pruned")
-    return Table([_where(s) | _scores(results, s, *methods) for s in results.image_settings])
+    return Table([_where(s) | _scores(results, s, *methods) for s in models.image_tasks(results)])
 
 
-def overfitting(results: SparseResults) -> Table:
+def overfitting(results: Results) -> Table:
     rows = []
-    for entry in results.experiments.overfitting:
+    for entry in models.on_little_data(results):
         name, setting = entry.name, entry.setting
         row = _where(setting) | {"Model": Code(name), "Regulariser": entry.regulariser}
         row["Training"] = interval(results.mean(setting, name, "train"))
@@ -63,7 +62,7 @@ def overfitting(results: SparseResults) -> Table:
     return Table(rows)
 
 
-def curve(results: SparseResults) -> Table:
+def curve(results: Results) -> Table:
     return Table(
         _where(ours.setting)
         | {
@@ -71,19 +70,21 @@ def curve(results: SparseResults) -> Table:
             "MAML, retrained": _score(results, ours.setting, theirs.name),
             "B-SMALL": _score(results, ours.setting, ours.name),
             "Paired gain": interval(results.difference(ours.setting, ours.name, theirs.name), "+"),
-            "log α > 3 (%)": _drowned(results, ours.setting, ours.name),
+            "log α > 3 (%)": _prunable(results, ours.setting, ours.name),
         }
-        for ours, theirs in results.experiments.pairs(results.experiments.curve, "sparsity")
+        for ours, theirs in models.pairs(models.pruned_entries(results), "sparsity")
     )
 
 
-def sinusoids(results: SparseResults) -> Table:
+def sinusoids(results: Results) -> Table:
     rows = []
-    for setting in results.settings(SINUSOID):
+    for setting in (one for one in models.tasks(results) if one.dataset == SINUSOID):
         step = int(setting.metric.rpartition("_")[2])
         row: Row = {"K": setting.shot, "Steps": step}
         row |= _scores(results, setting, "maml", "bsmall")
-        row["Error lower by (%)"] = interval(results.reduction(setting, "bsmall", "maml"), "+", 1)
+        row["Error lower by (%)"] = interval(
+            models.reduction(results, setting, "bsmall", "maml"), "+", 1
+        )
         if paper := published.SINUSOIDS.get(setting.shot):
             row["Published MAML"] = f"{paper['maml'][STEPS.index(step)]:.3f}"
             row["Published B-SMALL"] = f"{paper['bsmall'][STEPS.index(step)]:.3f}"
@@ -93,37 +94,37 @@ def sinusoids(results: SparseResults) -> Table:
     return Table(rows)
 
 
-def sizes(results: SparseResults) -> Table:
+def sizes(results: Results) -> Table:
     rows = []
-    for dataset in results.datasets:
-        for setting in results.trained(dataset):
-            layers = results.layers(setting, "bsmall").values()
-            row = _where(setting) | {"log α > 3 (%)": _drowned(results, setting, "bsmall")}
-            row["Step kept"] = ", ".join(f"{n:,.0f}" for n in results.kept_steps(setting))
-            row["Sparsity by layer"] = ", ".join(f"{shares.mean():.0f}" for shares in layers)
-            for method in ("maml", "bsmall"):
-                size = results.size(setting, method, "bytes")
-                row["Bytes of ", Code(method)] = f"{size.mean:,.0f}" if size else "not run"
-            rows.append(row)
+    for setting in models.trained_tasks(results):
+        layers = models.layers(results, setting, "bsmall")
+        row = _where(setting) | {"log α > 3 (%)": _prunable(results, setting, "bsmall")}
+        kept = (one["best"]["step"] for one in models.models(results, setting, "bsmall"))
+        row["Step kept"] = ", ".join(f"{step:,.0f}" for step in dict.fromkeys(kept))
+        row["Sparsity by layer"] = ", ".join(f"{share:.0f}" for share in layers)
+        for method in ("maml", "bsmall"):
+            size = results.size(setting, method, "bytes")
+            row["Bytes of ", Code(method)] = f"{size.mean:,.0f}" if size else "not run"
+        rows.append(row)
     return Table(rows)
 
 
-def sweep(results: SparseResults) -> Table:
-    (setting,) = results.trained(SINUSOID)
+def sweep(results: Results) -> Table:
+    setting = models.sinusoid_task(results)
     return Table(
         [
             {
-                "KL weight": f"{weight:g}",
+                "KL weight": weight,
                 "Sparsity": interval(results.size(setting, ours), places=1),
                 Code("bsmall"): _score(results, setting, ours),
                 Code("maml_pruned"): _score(results, setting, pruned),
             }
-            for weight, (ours, pruned) in results.sweep.items()
+            for weight, (ours, pruned) in models.swept(results).items()
         ]
     )
 
 
-def sensors(results: SparseResults, network: str) -> Table:
+def sensors(results: Results, network: str) -> Table:
     rows: list[Row] = []
     for name, model in results.record(SINUSOID, f"sensors-{network}").get("models", {}).items():
         method, scheme = name.split("-")
@@ -143,24 +144,24 @@ def sensors(results: SparseResults, network: str) -> Table:
     return Table(rows)
 
 
-def _sparsity(results: SparseResults, setting: Setting) -> str:
+def _sparsity(results: Results, setting: Setting) -> str:
     """Without an interval where it was set, and so is the same for every seed."""
     size = results.size(setting, "bsmall")
     return f"{size.mean:.1f}" if size and size.ci95 < 0.01 else interval(size, places=1)
 
 
-def _drowned(results: SparseResults, setting: Setting, method: str) -> str:
-    return interval(over_seeds([*results.drowned(setting, method).values()]), places=1)
+def _prunable(results: Results, setting: Setting, method: str) -> str:
+    return interval(over_seeds([*models.prunable(results, setting, method).values()]), places=1)
 
 
 def _where(setting: Setting) -> Row:
     return {"Data set": setting.dataset, "Task": setting.task}
 
 
-def _scores(results: SparseResults, setting: Setting, *methods: str) -> Row:
+def _scores(results: Results, setting: Setting, *methods: str) -> Row:
     return {Code(method): _score(results, setting, method) for method in methods}
 
 
-def _score(results: SparseResults, setting: Setting, method: str) -> object:
+def _score(results: Results, setting: Setting, method: str) -> object:
     score = interval(results.mean(setting, method), places=digits(setting.metric))
     return noted(score, results.warning(setting, method))

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
+from shotlab.evaluation.claim import Check
 from shotlab.methods.metadapt.block.params import EDGES
 from shotlab.methods.metadapt.block.warm_start import RESIDUAL_PATH
-from shotlab.report.claim import Check
 from shotlab.report.results import Record, Results, Setting
 
 
@@ -24,7 +24,7 @@ def _values(name: str, stage: str, results: Results, setting: Setting) -> list[f
     noted = [
         _noted(record)
         for step, record in results.records.items()
-        if (step.dataset, step.stage) == (setting.dataset, stage)
+        if (step.dataset, step.name) == (setting.dataset, stage)
     ]
     values = [one.get(f"{name}_{setting.shot}shot", one.get(name)) for one in noted]
     found = [value for value in values if value is not None]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shotlab.report.claim import Claim
+from shotlab.evaluation.claim import Claim
 from shotlab.report.metadapt import checks
 from shotlab.report.metadapt.published import ACCURACY, SHOTS, WAY
 from shotlab.report.results import Results, Setting
@@ -16,9 +16,12 @@ SECOND = checks.moved("second_order_moved", "dag_second_order")
 TRANSFERRED = checks.moved("transferred_moved", "metadapt_transferred")
 
 
-class SmallerGap(Claim):
-    def effect(self, results: Results, setting: Setting) -> Estimate | None:
-        return results.gap_difference(setting, self.baseline, self.method)
+def claims(_: Results) -> list[Claim]:
+    return CLAIMS
+
+
+def smaller_gap(results: Results, setting: Setting, claim: Claim) -> Estimate | None:
+    return results.gap_difference(setting, claim.baseline, claim.method)
 
 
 def as_published(claim: Claim) -> Claim:
@@ -26,7 +29,7 @@ def as_published(claim: Claim) -> Claim:
     ours, theirs = (ACCURACY[claim.dataset][name] for name in (claim.method, claim.baseline))
     gains = (round(a - b, 2) for a, b in zip(ours, theirs, strict=True))
     claim = replace(claim, checks=[checks.TRAINED, *claim.checks])
-    if isinstance(claim, SmallerGap):  # The paper shows it in a figure, and gives no number.
+    if claim.effect:  # The paper shows it in a figure, and gives no number.
         return replace(claim, published=dict.fromkeys(TASKS))
     return replace(claim, published=dict(zip(TASKS, gains, strict=True)))
 
@@ -52,8 +55,9 @@ CLAIMS = list(map(as_published, [
           "metadapt", "flip", FC100, "Table 5h", checks=checks.FINETUNING),
     Claim("metadapt_vs_s_metadapt", "MetAdapt beats S-MetAdapt",
           "metadapt", "s_metadapt", FC100, "Table 4", checks=[SEARCHED]),
-    SmallerGap("smaller_gap", "Searching α narrows the generalisation gap",
-          "dag_second_order", "dag_uniform", FC100, "Fig. 5", checks=[SECOND]),
+    Claim("smaller_gap", "Searching α narrows the generalisation gap",
+          "dag_second_order", "dag_uniform", FC100, "Fig. 5", checks=[SECOND],
+          effect=smaller_gap),
     Claim("metadapt_vs_resnet12", "MetAdapt beats ResNet-12",
           "metadapt", "resnet12", MINI, "Table 2", checks=[SEARCHED]),
     Claim("transfer_vs_resnet12", "A transferred α beats ResNet-12",

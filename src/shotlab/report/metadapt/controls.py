@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from shotlab.methods.metadapt.planted.recipe import PLANTED
 from shotlab.report.results import Record, Results
 from shotlab.report.table import Bold, Table
 
@@ -43,14 +42,14 @@ def judged(record: Record) -> Iterator[tuple[str, str, str, bool]]:
 def positive_controls(results: Results) -> Table:
     return Table(
         {
-            "Control": step.name,
-            "Seed": step.seed,
+            "Control": stage.label,
+            "Seed": stage.seed,
             "What is measured": words,
             "Measured": value,
             "Must be": bound,
             "Result": "passed" if passed else Bold("failed"),
         }
-        for step, record in results.records.items()
-        if step.dataset == PLANTED
+        for stage, record in results.records.items()
+        if stage.dataset == "planted"
         for words, value, bound, passed in judged(record)
     )

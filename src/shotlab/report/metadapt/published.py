@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from shotlab.evaluation.method import Published, five_way
+
 SHOTS = (1, 5)
 WAY = 5
 
@@ -64,6 +66,11 @@ TABLE_3 = [
     Row("MetaOptNet", "ResNet12", *ACCURACY["fc100"]["resnet12"]),
     Row("MetAdapt", "DAG", *ACCURACY["fc100"]["metadapt"]),
 ]
+
+
+def of_method(dataset: str, method: str) -> Published | None:
+    figures = ACCURACY.get(dataset, {}).get(method)
+    return figures and five_way(*figures, "full width, Doveh et al.")
 
 
 def accuracy(dataset: str, method: str, way: int, shot: int) -> float | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.pipeline.commands.compare.sides import Scored, Side
-from shotlab.report.results import Setting, having, paired, series_of
+from shotlab.report.results import Setting, having, lost_layers, paired, pruned_away, series_of
 from shotlab.report.statistics import Estimate, estimate
 from shotlab.report.table import in_percent
 
@@ -86,11 +86,16 @@ def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Itera
                 own[0].method,
                 estimate(value),
                 estimate(value - values[-1]),
-                [*scored.caveats(own, setting)],
+                _caveats(own, setting),
             )
-            for (side, scored), own, value in zip(present, seeds, values, strict=True)
+            for (side, _), own, value in zip(present, seeds, values, strict=True)
         ]
         yield Group(setting, entries)
+
+
+def _caveats(seeds: list[Scores], setting: Setting) -> list[str]:
+    notes = ["transductive" * seeds[0].transductive, pruned_away(lost_layers(seeds, setting))]
+    return [*filter(None, notes)]
 
 
 def _matched(each: list[list[Scores]]) -> list[list[Scores]]:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -14,25 +14,22 @@ from shotlab.core.config import Changes
 from shotlab.core.lab import PARAMS, Lab
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.plan import Plan
+from shotlab.pipeline.checks import check_sections
 from shotlab.pipeline.commands import history
-from shotlab.pipeline.config.checks import check_sections
-from shotlab.pipeline.config.profiles import find_profile
-from shotlab.report.results import Setting
+from shotlab.pipeline.plan import stages_of
+from shotlab.pipeline.profiles import find_profile
+from shotlab.report.results import Key, Results
 
 log = logging.getLogger(__name__)
 
 WORKSPACE = "workspace"
 METHOD_AT = re.compile(r"([a-z][a-z0-9_.-]*)@(?!\{)(.+)")
 
-Key = tuple[str, str]  # A data set and a method.
-
 
 class Scored(NamedTuple):
     """One method on one data set. `params` are the method's own."""
 
     seeds: list[Scores]
-    caveats: Callable[[list[Scores], Setting], Iterable[str]]
     params: Changes
 
 
@@ -48,11 +45,10 @@ class Side:
     method: str | None = None
     params: Changes = field(default_factory=dict)
     lacking: dict[Key, str] = field(default_factory=dict)
-    stale: str = ""
 
 
 def sides_of(names: list[str], profile: str | None) -> list[Side]:
-    here = cache(lambda: _stored(profile))  # Saved scores need no project.
+    here = cache(lambda: _workspace(profile))  # Saved scores need no project.
     sides = [_saved(name) if _is_saved(name) else _side(name, here(), profile) for name in names]
     wanted = {side.method for side in sides} - {None}
     lacking = dict.fromkeys(
@@ -61,7 +57,7 @@ def sides_of(names: list[str], profile: str | None) -> list[Side]:
         for (_, method), why in side.lacking.items()
         if method == side.method or (not side.method and (method in wanted or not wanted))
     )
-    warnings = [*(side.stale for side in sides), *lacking]
+    warnings = [*lacking]
     warnings += ["Run `dvc repro`, or list only the seeds that have run."] * bool(lacking)
     warnings += _unequal_seeds([side for side in sides if _is_saved(side.name)])
     for warning in dict.fromkeys(filter(None, warnings)):
@@ -103,12 +99,7 @@ def _saved(name: str) -> Side:
             )
         seeds[scores.seed] = replace(scores, series=series)
     methods = {method for _, method in found}
-    stored = {
-        key: Scored(
-            [*seeds.values()], lambda seeds, _: ["transductive"] * seeds[0].transductive, {}
-        )
-        for key, seeds in found.items()
-    }
+    stored = {key: Scored([*seeds.values()], {}) for key, seeds in found.items()}
     return Side(name, stored, methods.pop() if len(methods) == 1 else None)
 
 
@@ -126,10 +117,7 @@ def _side(name: str, here: Side, profile: str | None) -> Side:
     if revision == WORKSPACE:
         side = here
     elif commit := history.commit_of(revision):
-        with tempfile.TemporaryDirectory() as scratch:
-            history.restore(commit, Path(scratch).resolve())
-            with contextlib.chdir(scratch):
-                side = _stored(profile, revision)
+        side = _revision(commit, revision, profile)
     else:
         raise ShotlabError(
             f'"{revision}" is no scored method, experiment or commit.\n{_has(here.stored)}'
@@ -139,22 +127,36 @@ def _side(name: str, here: Side, profile: str | None) -> Side:
     return replace(side, name=name, method=method)
 
 
-def _stored(profile: str | None, where: str = "the workspace") -> Side:
-    params = find_profile(profile) if profile else PARAMS
-    check_sections(lab := Lab.read(params))
-    plan, stored, lacking = Plan(lab), {}, {}
-    for results in plan.results.values():
-        for key, seeds in results.scores.items():
-            stored[key] = Scored(seeds, results.caveats, results.methods[key].params)
-            paths = results.paths[key]
-            if absent := [p.parents[1].name.removeprefix("seed-") for p in paths if not p.exists()]:
-                lacking[key] = (
-                    f"In {where}, {key[1]} on {key[0]} has no scores for "
-                    f"seed {' or '.join(absent)}, which {params} lists."
-                )
-    stale = next(history.stale_stages(lab, {step.record for step in plan.steps}), "")
-    stale = stale and f"In {where}, {stale} is out of date. The scores may be older than {params}."
-    return Side(where, stored, None, lab.values, lacking, stale)
+def _stored(lab: Lab, where: str = "the workspace") -> Side:
+    if not (stages := stages_of(lab)):
+        return Side(where, {})
+    results, stored, lacking = Results(stages), {}, {}
+    for key, seeds in results.scores.items():
+        stored[key] = Scored(seeds, results.methods[key].params)
+        if absent := [str(one.seed) for one in results.scorings[key] if not one.file.exists()]:
+            lacking[key] = (
+                f"In {where}, {key[1]} on {key[0]} has no scores for "
+                f"seed {' or '.join(absent)}, which {lab.path} lists."
+            )
+    return Side(where, stored, None, lab.values, lacking)
+
+
+def _workspace(profile: str | None) -> Side:
+    check_sections(lab := _lab(profile))
+    return _stored(lab)
+
+
+def _revision(commit: str, name: str, profile: str | None) -> Side:
+    """A commit's parameters and scores. Its methods are found in the workspace's code."""
+    with tempfile.TemporaryDirectory() as scratch:
+        history.restore(commit, root := Path(scratch).resolve())
+        with contextlib.chdir(root):
+            lab = _lab(profile)
+        return _stored(lab.model_copy(update={"root": root}), name)
+
+
+def _lab(profile: str | None) -> Lab:
+    return Lab.read(find_profile(profile) if profile else PARAMS)
 
 
 def _has(stored: dict[Key, Scored], where: str = "The workspace") -> str:

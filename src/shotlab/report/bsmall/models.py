@@ -1,0 +1,148 @@
+"""B-SMALL's models in the results: their tasks, their records, and the experiments they form."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from shotlab.core.config import flattened
+from shotlab.methods.bsmall.core.params import ImageModel
+from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, VARIANTS
+from shotlab.report.results import Record, Results, Setting, of_models
+from shotlab.report.statistics import Estimate, estimate
+
+# Keys of a point of a training curve: the percentage of weights with log α > 3, and the mean log σ.
+PRUNABLE, LOG_SIGMA = "drowned", "log_sigma"
+ERROR = f"mse_at_{STEPS[-1]}"
+PLAIN, VARIATIONAL = "none", "variational dropout"
+
+
+class Entry(NamedTuple):
+    """An entry of `bsmall_variants` on one data set."""
+
+    name: str
+    dataset: str
+    model: ImageModel
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.dataset, self.model.way, self.model.shot)
+
+    @property
+    def has_little_data(self) -> bool:
+        return bool(self.model.classes or self.model.images)
+
+    @property
+    def regulariser(self) -> str:
+        model = self.model
+        used = {
+            VARIATIONAL: model.dropout,
+            "weight decay": model.weight_decay,
+            "dropout": model.unit_dropout,
+        }
+        return " and ".join(name for name, value in used.items() if value) or PLAIN
+
+
+def entries(results: Results) -> list[Entry]:
+    return [
+        Entry(name, dataset, *scorings[0].runs[0].params.values())
+        for (dataset, name), scorings in results.scorings.items()
+        if name in results.lab.at(VARIANTS, {})
+    ]
+
+
+def on_little_data(results: Results) -> list[Entry]:
+    return [one for one in entries(results) if one.has_little_data]
+
+
+def pruned_entries(results: Results) -> list[Entry]:
+    """The entries that are pruned to a sparsity, the densest first."""
+    pruned = [one for one in entries(results) if one.model.sparsity is not None]
+    found = [one for one in pruned if not one.has_little_data]
+    return sorted(found, key=lambda one: one.model.sparsity or 0)
+
+
+def pairs(some: list[Entry], *alike: str) -> Iterator[tuple[Entry, Entry]]:
+    """Each B-SMALL with each MAML that has its task, and its values of these parameters."""
+    for ours in (one for one in some if one.model.dropout):
+        for theirs in (one for one in some if not one.model.dropout):
+            same = (getattr(ours.model, name) == getattr(theirs.model, name) for name in alike)
+            if ours.setting == theirs.setting and all(same):
+                yield ours, theirs
+
+
+def tasks(results: Results) -> list[Setting]:
+    """The tasks that MAML and B-SMALL are scored on."""
+    keys = [key for key in results.methods if key[1] in results.lab.at("bsmall.methods")]
+    order = [*results.lab.at("bsmall.datasets"), SINUSOID]
+    found = dict.fromkeys(one for key in keys if key[0] in order for one in results.settings(*key))
+    return sorted(found, key=lambda one: order.index(one.dataset))
+
+
+def image_tasks(results: Results) -> list[Setting]:
+    return [one for one in tasks(results) if one.metric == "accuracy"]
+
+
+def trained_tasks(results: Results) -> list[Setting]:
+    """The tasks that each have a model."""
+    waves = [sinusoid_task(results)] * bool(results.lab.at("bsmall.sinusoid_seeds"))
+    return [*image_tasks(results), *waves]
+
+
+def sinusoid_task(results: Results) -> Setting:
+    return Setting(SINUSOID, 0, results.lab.at("bsmall.sinusoid.training.shot"), ERROR)
+
+
+def swept(results: Results) -> dict[str, tuple[str, str]]:
+    """At each KL weight of the sweep, B-SMALL and MAML pruned as far."""
+    names = (name for dataset, name in results.scores if dataset == SINUSOID)
+    weights = [name.removeprefix("bsmall_kl_") for name in names if name.startswith("bsmall_kl_")]
+    return {w: (f"bsmall_kl_{w}", f"maml_pruned_kl_{w}") for w in sorted(weights, key=float)}
+
+
+def layers(results: Results, setting: Setting, method: str) -> list[float]:
+    """Each layer's sparsity, from input to output, as a mean over the seeds."""
+    found = of_models(results.scores.get((setting.dataset, method), []), setting)
+    names = dict.fromkeys(one.metric for one in found if one.metric.startswith(BY_LAYER))
+    return [float(np.mean(results.by_seed(setting, method, name))) for name in names]
+
+
+def models(results: Results, setting: Setting, method: str) -> list[Record]:
+    """What training recorded of each seed's model, with its `params` and its `seed`."""
+    name = f"{setting.way}way-{setting.shot}shot" if setting.way else method
+    return [
+        record["models"][name] | {"params": model_params(record, name), "seed": stage.seed}
+        for seeds in results.trainings(setting.dataset, method)[:1]
+        for stage, record in seeds.items()
+        if name in record["models"]
+    ]
+
+
+def model_params(record: Record, model: str) -> Record:
+    """The parameters of one of a record's models, under dotted names, from any release."""
+    params = record["params"]
+    if "training" not in params:
+        return flattened({"dropout": params.get("dropout")} | params[model])
+    dropout = {} if model == "maml" else params["dropout"]
+    tuned = params.get("tuned", {}).get(model, {})
+    return flattened(params["training"] | {"dropout": dropout}) | tuned
+
+
+def prunable(results: Results, setting: Setting, method: str) -> dict[int, float]:
+    """By seed, the percentage of weights with log α > 3, whatever was then pruned."""
+    kept = {model["seed"]: model["best"] for model in models(results, setting, method)}
+    return {seed: point.get(PRUNABLE, point["sparsity"]) for seed, point in kept.items()}
+
+
+def reduction(results: Results, setting: Setting, method: str, baseline: str) -> Estimate | None:
+    """By what percentage the method's mean error is below the baseline's.
+
+    Each task gets its first-order share in its seed's ratio, which is the delta method.
+    """
+    if not (errors := results.paired(setting, "test", method, baseline)):
+        return None
+    ours, theirs = errors
+    scale = theirs.mean(1, keepdims=True)
+    with np.errstate(invalid="ignore"):  # A task may have diverged.
+        ratio = ours.mean(1, keepdims=True) / scale
+        return estimate(100 * (1 - ratio - (ours - ratio * theirs) / scale))
