@@ -48,6 +48,12 @@ def why_stale(scoring: Scoring, stages: Sequence[Stage]) -> str:
     return next(_reasons(scoring, stages), "") if scoring.file.exists() else ""
 
 
+def why_run_stale(run: Run) -> str:
+    """Why its record is not one of today's parameters, or nothing if it is."""
+    now, used = _with_recorded_winners(run).recorded_params, _record(run.record).get("params", {})
+    return next(_changes(now, used, "it was trained"), "")
+
+
 def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
     lab, origin = scoring.lab, Scores.load(scoring.file).origin
     for dataset in scoring.datasets:
