@@ -7,10 +7,9 @@ import torch
 
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import ValidationParams
-from shotlab.methods.best.member.params import MemberParams
-from shotlab.methods.bsmall.core.params import DropoutParams, MetaParams
-from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.methods.metadapt.search.params import SearchParams
+from shotlab.methods.best.params import MemberParams
+from shotlab.methods.bsmall.params import DropoutParams, MetaParams
+from shotlab.methods.metadapt.params import ControllerParams, SearchParams
 from shotlab.training.pretrain_params import PretrainParams
 
 EPISODE = {"way": 3, "shot": 2, "queries": 2}

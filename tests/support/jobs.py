@@ -2,17 +2,16 @@
 
 from helpers import CONTROL, DROPOUT, MEMBER, META, PRETRAIN, SEARCH, VALIDATION, blobs
 
-from shotlab.methods.best.member.job import MemberJob
+from shotlab.methods.best.training import MemberJob
 from shotlab.methods.bsmall.classification import Classification
-from shotlab.methods.bsmall.core.job import MetaJob
-from shotlab.methods.bsmall.core.params import ClassificationParams
+from shotlab.methods.bsmall.job import MetaJob
+from shotlab.methods.bsmall.params import ClassificationParams
 from shotlab.methods.bsmall.sinusoids import Sinusoids
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.methods.plugins.controllers import PluginControlled
-from shotlab.methods.plugins.params import PluginControl
-from shotlab.models.network import Network
+from shotlab.methods.metadapt.controller_training import ControllerJob
+from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.methods.metadapt.search import SearchJob
+from shotlab.methods.plugins.controllers import PluginControl, PluginControlled
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.pretrain import PretrainJob
 from shotlab.training.seeding import seeded
 from shotlab.training.validation import Validation
@@ -44,7 +43,9 @@ def job_on(hardware, kind, folder, **changes):
         params = ClassificationParams(**META.model_dump()).changed({"way": 3, "shot": 1, **changes})
         return MetaJob(Classification(blobs(), blobs(), params, hardware), None, 0)
     with seeded(0):
-        features = StemFeatures(Network(PRETRAIN), blobs(), validation, 1, folder / "cache.npy")
+        features = StemFeatures(
+            PretrainedNetwork(PRETRAIN), blobs(), validation, 1, folder / "cache.npy"
+        )
     mixing = "gumbel" if kind == "gumbel" else "softmax"
     search = SearchJob(features, SEARCH.changed({"block.mixing": mixing, **changes}), 0)
     if kind == "sets":

@@ -13,8 +13,8 @@ from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.methods.bsmall.learners import AdaptedLearner
-from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
-from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
+from shotlab.methods.metadapt.controllers import ControlledNetwork
+from shotlab.methods.metadapt.learner import AdaptiveLearner
 from shotlab.models.learner import Learner
 from shotlab.models.loading import file_of_model, load_model
 from shotlab.models.pretrained.encoder import WEIGHTS, Encoder

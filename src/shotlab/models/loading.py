@@ -24,8 +24,8 @@ CLASSES = {
     "member": "shotlab.methods.best.member.Member",
     "conv4": "shotlab.methods.protonet.Protonet",
     "plugin": "shotlab.methods.plugins.networks.PluginNetwork",
-    "controllers": "shotlab.methods.metadapt.controllers.modules.ControlledNetwork",
-    "search": "shotlab.methods.metadapt.search.network.SearchedNetwork",
+    "controllers": "shotlab.methods.metadapt.controllers.ControlledNetwork",
+    "search": "shotlab.methods.metadapt.network.SearchedNetwork",
     "pretrain": "shotlab.models.network.PretrainedNetwork",
 }
 PLUGIN_CONTROLLERS = "shotlab.methods.plugins.controllers.PluginControlled"

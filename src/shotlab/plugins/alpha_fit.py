@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
+from shotlab.methods.metadapt.block import AdaptiveBlock, joined
 
 
 class AlphaFit(nn.Module):

@@ -8,17 +8,17 @@ from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.heads.scaled import loss_and_accuracy
-from shotlab.methods.bsmall.core.maml import Tasks
-from shotlab.methods.bsmall.core.networks import build
-from shotlab.methods.bsmall.core.params import Architecture, ClassificationParams
-from shotlab.methods.bsmall.core.sparse import SparseModel
 from shotlab.methods.bsmall.learners import adapted_learner
+from shotlab.methods.bsmall.maml import Tasks
+from shotlab.methods.bsmall.networks import build
+from shotlab.methods.bsmall.params import Architecture, ClassificationParams
+from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.models.learner import Support
 from shotlab.training.device import Hardware
 from shotlab.training.loop import SCORE, Point
 
 
-def few(train: ImageSet, params: ClassificationParams) -> ImageSet:
+def allowed_images(train: ImageSet, params: ClassificationParams) -> ImageSet:
     """The training images that these parameters allow. They are the same for every seed."""
     train = train.sample(params.images) if params.images else train
     if not params.classes:
@@ -35,7 +35,7 @@ class Classification:
         self, train: ImageSet, val: ImageSet, params: ClassificationParams, hardware: Hardware
     ) -> None:
         self.params, self.hardware = params, hardware
-        train = few(train, params)
+        train = allowed_images(train, params)
         self.classes = {"train": train.rows, "val": val.rows}
         self.stored = {"train": hardware.store(train.images), "val": hardware.store(val.images)}
         self.architecture = Architecture(

@@ -11,12 +11,12 @@ from torch import Tensor
 from shotlab.core.hashing import derive_seed
 from shotlab.errors import ShotlabError
 from shotlab.heads.head import Scorer
-from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner, compiles
-from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
-from shotlab.methods.bsmall.core.networks import criterion
-from shotlab.methods.bsmall.core.params import ClassificationParams
-from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.core.variational import Prunable, prunable_layers, replace_layers
+from shotlab.methods.bsmall.compiled.learner import CompiledLearner, compiles
+from shotlab.methods.bsmall.maml import MetaLearner, Tasks
+from shotlab.methods.bsmall.networks import criterion
+from shotlab.methods.bsmall.params import ClassificationParams
+from shotlab.methods.bsmall.sparse import SparseModel
+from shotlab.methods.bsmall.variational import Prunable, prunable_layers, replace_layers
 from shotlab.models.learner import Learner, Support
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded

@@ -7,9 +7,16 @@ from typing import Any
 from shotlab.core.lab import Lab
 from shotlab.evaluation.method import Group, Method
 from shotlab.methods.bsmall import recipes, scoring
-from shotlab.methods.bsmall.core.params import ImageModel
-from shotlab.methods.bsmall.params import BSMALL, SINUSOID, STEPS, VARIANTS, BsmallParams, Variants
-from shotlab.methods.bsmall.problems import problems
+from shotlab.methods.bsmall.checks import problems
+from shotlab.methods.bsmall.params import (
+    BSMALL,
+    SINUSOID,
+    STEPS,
+    VARIANTS,
+    BsmallParams,
+    ImageModel,
+    Variants,
+)
 from shotlab.methods.bsmall.scoring import Tested, exported, unpruned
 from shotlab.training.recipe import Recipe
 

@@ -1,21 +1,161 @@
-"""The `bsmall` section of params.yaml."""
+"""B-SMALL's parameters: of one training, of the sensor network, and of the `bsmall` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
-
-from shotlab.core.config import Changes, Distinct, Name, Params
-from shotlab.core.space import StudyParams
-from shotlab.data.params import Shots
-from shotlab.evaluation.params import EpisodeCount
-from shotlab.methods.bsmall.core.params import (
-    ClassificationParams,
-    DropoutParams,
-    ImageModel,
-    MetaParams,
-    SinusoidModel,
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
 )
-from shotlab.methods.bsmall.sensors.params import Graph, Scheme, SensorRun
+
+from shotlab.core.config import Changes, Distinct, Fraction, Name, Params
+from shotlab.core.space import StudyParams
+from shotlab.data.params import EpisodeShape, Shots, Way
+from shotlab.evaluation.params import EpisodeCount
+
+
+class Architecture(Params):
+    """A network's shape. `size` is the side of `conv4`'s images."""
+
+    kind: Literal["mlp", "conv4"]
+    width: PositiveInt
+    outputs: PositiveInt = 1
+    size: PositiveInt | None = None
+
+
+class DropoutParams(Params):
+    """Variational dropout. The KL's weight rises tenfold over the share `kl_ramp` of the steps."""
+
+    kl_weight: NonNegativeFloat = 1e-5
+    kl_ramp: Annotated[float, Field(gt=0, le=1)] = 0.15
+    log_sigma: float = -8.0
+    log_sigma_lr: PositiveFloat = 0.001
+
+    def weight_at(self, done: float) -> float:
+        return self.kl_weight * min(0.1 + 0.9 * done / self.kl_ramp, 1)
+
+
+class MetaParams(Params):
+    """Meta-training, which takes `inner_steps` on a task. The trained model takes `test_steps`.
+
+    With `sparsity`, in percent, B-SMALL is pruned that far, by log α. So is MAML, by magnitude,
+    if `prune_at` says after which share of its steps. The rest then retrain it.
+    """
+
+    steps: PositiveInt
+    validate_every: PositiveInt
+    keep: Literal["best", "last"] = "best"
+    validation_tasks: PositiveInt = 200
+    tasks_per_step: PositiveInt
+    micro_batches: PositiveInt = 1
+    lr: PositiveFloat = 0.001
+    schedule: Literal["constant", "cosine"] = "constant"
+    weight_decay: NonNegativeFloat = 0.0
+    inner_steps: PositiveInt
+    inner_lr: PositiveFloat = 0.01
+    test_steps: PositiveInt = 10
+    first_order: bool = False
+    compiled: bool = False
+    width: PositiveInt
+    init: Literal["torch", "kaiming", "zero_head"] = "torch"
+    shot: PositiveInt
+    queries: PositiveInt
+    sparsity: Annotated[float, Field(ge=0, lt=100)] | None = None
+    prune_at: Fraction | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.prune_at is not None and self.sparsity is None:
+            raise ValueError("prune_at needs a sparsity to prune to")
+        if self.compiled and self.width % 8:
+            raise ValueError("compiled needs a width that is a multiple of 8")
+        return self
+
+
+class ClassificationParams(MetaParams):
+    """Meta-training on images. `shot` and `queries` count the images of each class.
+
+    Training sees only so many `classes`, and `images` of each, if those are given.
+    """
+
+    way: Way = 5
+    shot: PositiveInt = 1
+    classes: PositiveInt | None = None
+    images: PositiveInt | None = None
+    unit_dropout: Fraction = 0.0
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.compiled and self.width % 16:
+            raise ValueError("compiled needs a number of filters, width, that is a multiple of 16")
+        if self.classes and self.classes < self.way:
+            raise ValueError(f"{self.classes} classes are too few for a way of {self.way}")
+        if self.images and self.images < self.shot + self.queries:
+            raise ValueError(f"{self.images} images are fewer than shot and queries together")
+        return self
+
+    @property
+    def shape(self) -> EpisodeShape:
+        return EpisodeShape(way=self.way, shot=self.shot, queries=self.queries)
+
+    @property
+    def name(self) -> str:
+        return f"{self.way}way-{self.shot}shot"
+
+
+class ImageModel(ClassificationParams):
+    """One Conv-4's training, with all that a study may change. Without `dropout` it is MAML."""
+
+    dropout: DropoutParams | None = None
+
+
+class SinusoidModel(MetaParams):
+    dropout: DropoutParams | None = None
+
+
+MAX_NODES = 64
+
+Scheme = Literal["centre", "complete", "neighbours"]
+Link = Annotated[list[Annotated[int, Field(ge=0, lt=MAX_NODES)]], Field(min_length=2, max_length=2)]
+
+
+def neighbours_in(links: list[list[int]]) -> list[list[int]]:
+    """Each node's neighbours. Links go both ways, and nodes are numbered from 0."""
+    nodes = range(max(map(max, links)) + 1)
+    return [[b for b in nodes if [a, b] in links or [b, a] in links] for a in nodes]
+
+
+def _connected(links: list[list[int]]) -> list[list[int]]:
+    if loops := [a for a, b in links if a == b]:
+        raise ValueError(f"node {loops[0]} is linked to itself. Take that link out")
+    neighbours, reached = neighbours_in(links), [0]
+    for node in reached:
+        reached += [other for other in neighbours[node] if other not in reached]
+    if cut_off := sorted(set(range(len(neighbours))) - set(reached)):
+        raise ValueError(
+            f"the graph is disconnected: node 0 cannot reach {cut_off}. "
+            "Add a link, and number the nodes from 0 without gaps"
+        )
+    return links
+
+
+Graph = Annotated[list[Link], Field(min_length=1), AfterValidator(_connected)]
+
+
+class SensorRun(Params):
+    """One training. Every `prune_every` steps, weights with log α > 3 are dropped for good."""
+
+    scheme: Scheme
+    links: Graph
+    meta: MetaParams
+    dropout: DropoutParams | None
+    prune_every: PositiveInt
+    seed: int
+
 
 BSMALL, SINUSOID, VARIANTS = "bsmall", "sinusoid", "bsmall_variants"
 # The steps of adaptation after which a regression is scored.
@@ -27,7 +167,7 @@ Method = Literal["maml", "bsmall"]
 
 
 class DropoutByMethod(Params):
-    """One entry a method, so that changing B-SMALL's does not retrain MAML."""
+    """Each method's dropout. MAML has none."""
 
     maml: None
     bsmall: DropoutParams
@@ -37,7 +177,7 @@ class DropoutByMethod(Params):
 
 
 class SinusoidParams(Params):
-    """Each of `sweep_seeds` also trains B-SMALL at each KL weight of `sweep`."""
+    """The regression. Each of `sweep_seeds` also trains B-SMALL at each KL weight of `sweep`."""
 
     training: MetaParams
     dropout: DropoutParams
@@ -46,7 +186,7 @@ class SinusoidParams(Params):
 
 
 class SensorParams(Params):
-    """`training` and `dropout` list what differs from the sinusoids'."""
+    """The sensor network. `training` and `dropout` list what differs from the sinusoids'."""
 
     schemes: Annotated[Distinct[Scheme], Field(min_length=1)]
     training: Changes = {}
@@ -104,8 +244,9 @@ Variants = dict[Name, Variant]
 
 
 class BsmallParams(Params):
-    """Each entry of a data set's `settings` is one model, as its changes to `classification`.
+    """The `bsmall` section of params.yaml.
 
+    Each entry of a data set's `settings` is one model, as its changes to `classification`.
     It may also have changes to B-SMALL's `dropout`, and those of the lab's `seeds` that train it.
     `tune` has the studies, by data set or `sinusoid`, and then by method.
     """

@@ -12,14 +12,21 @@ from shotlab.core.draws import Draw
 from shotlab.core.lab import Lab
 from shotlab.core.storage import atomic
 from shotlab.methods.bsmall.classification import Classification
-from shotlab.methods.bsmall.core.job import MetaJob, Problem
-from shotlab.methods.bsmall.core.params import DropoutParams, ImageModel, SinusoidModel
-from shotlab.methods.bsmall.core.posterior import save_posterior
-from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.params import BSMALL, SINUSOID, VARIANTS, BsmallParams, Variant
-from shotlab.methods.bsmall.sensors.network import run_network
-from shotlab.methods.bsmall.sensors.params import neighbours_in
+from shotlab.methods.bsmall.job import MetaJob, Problem, save_posterior
+from shotlab.methods.bsmall.params import (
+    BSMALL,
+    SINUSOID,
+    VARIANTS,
+    BsmallParams,
+    DropoutParams,
+    ImageModel,
+    SinusoidModel,
+    Variant,
+    neighbours_in,
+)
+from shotlab.methods.bsmall.sensors import run_network
 from shotlab.methods.bsmall.sinusoids import FINGERPRINT, Sinusoids
+from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.training.checkpoints import State
 from shotlab.training.loop import Session
 from shotlab.training.recipe import Recipe, Run, Training
@@ -119,7 +126,7 @@ def sinusoid_recipe(lab: Lab, params: BsmallParams) -> Recipe:
         )
 
     def models(run: Run) -> dict[str, SinusoidModel]:
-        found = {
+        found: dict[str, SinusoidModel] = {
             m: params.sinusoid_model(m).changed(run.winners.get(m, {})) for m in params.methods
         }
         for weight, name in params.sweep(run.seed).items():
@@ -164,7 +171,7 @@ def _training(
 
 def sensor_recipe(params: BsmallParams, network: str) -> Recipe:
     """Meta-training on sinusoids with a process for each node of that graph, under each scheme."""
-    fields = ON_SINUSOIDS | {
+    fields: Changes = ON_SINUSOIDS | {
         "hardware": EXACT | {"device": "cpu"},
         "memory_advice": "Lower the number of nodes under bsmall.graphs",
     }

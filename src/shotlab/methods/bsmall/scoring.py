@@ -16,13 +16,12 @@ from shotlab.evaluation.method import Measured, Scoring, rounded
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Series
 from shotlab.methods.bsmall import sinusoids
-from shotlab.methods.bsmall.classification import few
-from shotlab.methods.bsmall.core.params import ImageModel
-from shotlab.methods.bsmall.core.posterior import load_posterior
-from shotlab.methods.bsmall.core.sparse import SparseModel
+from shotlab.methods.bsmall.classification import allowed_images
+from shotlab.methods.bsmall.job import load_posterior
 from shotlab.methods.bsmall.learners import NoisyLearner, adapted_learner
-from shotlab.methods.bsmall.params import BY_LAYER, STEPS
+from shotlab.methods.bsmall.params import BY_LAYER, STEPS, ImageModel
 from shotlab.methods.bsmall.recipes import lost_layers, posterior_file
+from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.models.learner import Learner
 from shotlab.training.recipe import Run
 
@@ -67,7 +66,9 @@ def on_images(tested: Tested, scoring: Scoring) -> Measured:
         series += _size(model, scoring, shape.way, shape.shot)
         for split, count in scoring.counts.items():
             if split == "train":
-                benchmark = Benchmark(few(run.images, setting), scoring.protocol.seed, run.hardware)
+                benchmark = Benchmark(
+                    allowed_images(run.images, setting), scoring.protocol.seed, run.hardware
+                )
             else:
                 benchmark = scoring.benchmark(split)
             title = f"{scoring.method.name}, {scoring.dataset}, {split}"

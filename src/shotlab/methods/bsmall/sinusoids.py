@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.func import vmap
 
 from shotlab.core.hashing import derive_seed, digest
-from shotlab.methods.bsmall.core.maml import Tasks
-from shotlab.methods.bsmall.core.networks import build
-from shotlab.methods.bsmall.core.params import Architecture, MetaParams
-from shotlab.methods.bsmall.core.sparse import SparseModel
+from shotlab.methods.bsmall.maml import Tasks
+from shotlab.methods.bsmall.networks import build
+from shotlab.methods.bsmall.params import Architecture, MetaParams
+from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Point
 
@@ -25,7 +25,7 @@ VALIDATION_POINTS = 100
 
 @dataclass(frozen=True)
 class Waves:
-    """Each is (tasks, 1, 1). Drawing more waves or more points changes none of the first waves."""
+    """Sine waves, as (tasks, 1, 1) arrays. Drawing more waves or points leaves the first alone."""
 
     amplitude: np.ndarray
     phase: np.ndarray

@@ -14,11 +14,15 @@ from shotlab.evaluation.method import Measured, Method, Scoring, on_episodes, us
 from shotlab.evaluation.params import LearnerParams
 from shotlab.methods.baselines import GROUP, on_pretrained_stem
 from shotlab.methods.metadapt import recipes
-from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
-from shotlab.methods.metadapt.planted.controls import SECTION, Controls, positive_control
+from shotlab.methods.metadapt.learner import AdaptiveLearner
+from shotlab.methods.metadapt.params import (
+    ControllerParams,
+    FeatureParams,
+    SearchParams,
+    TransferParams,
+)
+from shotlab.methods.metadapt.planted import SECTION, Controls, positive_control
 from shotlab.methods.metadapt.recipes import CONTROLLERS, SEARCH, TRANSFERRED
-from shotlab.methods.metadapt.search.params import FeatureParams, SearchParams, TransferParams
 from shotlab.models.learner import Learner
 from shotlab.training.recipe import Recipe
 
@@ -94,7 +98,7 @@ def row(lab: Lab, name: str, recipe: Recipe, entry: LearnerParams, **fields: Any
     searched = [one for one in [*recipe.starts_from, recipe] if one.section == SEARCH.section]
     controlled = bool(searched) and searched[-1] is not recipe
     way, own_alpha = lab.protocol.way, "controllers" if controlled else "fixed"
-    usual = {
+    usual: Changes = {
         "learner": partial(_learner, entry),
         "params": entry.model_dump() | lab.evaluate.model_dump(include={*filter(used.get, used)}),
         "problems": partial(_problems, entry, controlled),

@@ -9,27 +9,30 @@ from typing import cast
 from torch import Tensor
 
 from shotlab.core.code import code_digest
-from shotlab.core.config import Changes
+from shotlab.core.config import Changes, Params
 from shotlab.core.draws import Draw
 from shotlab.core.hashing import content_digest, digest
 from shotlab.core.params_file import explained
 from shotlab.data.params import ValidationParams
 from shotlab.methods.baselines import PRETRAIN
-from shotlab.methods.metadapt.block.dag import AdaptiveBlock
-from shotlab.methods.metadapt.controllers.inspection import adaptation_summary, own_alpha_gain
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.methods.metadapt.search.params import FeatureParams, SearchParams
+from shotlab.methods.metadapt.block import AdaptiveBlock
+from shotlab.methods.metadapt.controller_training import (
+    ControllerJob,
+    adaptation_summary,
+    own_alpha_gain,
+)
+from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.metadapt.params import ControllerParams, FeatureParams, SearchParams
+from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import BATCH
 from shotlab.training.recipe import Recipe, Run, Training, validation_draws
 
 TRANSFERRED = "metadapt_transferred"
 # The sections that every training on the frozen stem reads.
-ON_STEM = {"validation": ValidationParams, "features": FeatureParams}
+ON_STEM: dict[str, type[Params]] = {"validation": ValidationParams, "features": FeatureParams}
 
 
 def stem_features(run: Run) -> StemFeatures:
@@ -41,7 +44,8 @@ def stem_features(run: Run) -> StemFeatures:
         code = code_digest(StemFeatures.__module__)
         key = digest(sources, code, views, machine["device"], machine["torch"])
         cache = run.lab.work / "features" / f"{key}.npy"
-        return StemFeatures(load_model(stem), run.images, run.validation, views, cache)
+        pretrained = cast(PretrainedNetwork, load_model(stem))
+        return StemFeatures(pretrained, run.images, run.validation, views, cache)
 
     return run.shared("stem features", load)
 
@@ -87,7 +91,7 @@ def _search(run: Run, alpha: Tensor | None = None) -> Training:
         if not isinstance(block := job.network.block, AdaptiveBlock):
             return {}
         some = job.features.val[:: -(-len(job.features.val) // BATCH)]
-        shares = block.eval().loudness(run.hardware.tensor(some))
+        shares = block.eval().output_shares(run.hardware.tensor(some))
         large = shares[:, [name.startswith("conv5") for name in block.names]].sum().item()
         found = {"operations": block.names, "alpha": block.alpha.tolist()}
         return found | {"checks": {"large_kernels": large}}

@@ -8,11 +8,10 @@ from torch import Tensor, nn
 from shotlab.core.config import Changes
 from shotlab.errors import ShotlabError
 from shotlab.methods.metadapt import recipes
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.controllers.modules import ControlledNetwork, Controllers
-from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.methods.metadapt.search.params import SearchParams
+from shotlab.methods.metadapt.controller_training import ControllerJob
+from shotlab.methods.metadapt.controllers import ControlledNetwork, Controllers
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.metadapt.params import ControllerParams, SearchParams
 from shotlab.methods.plugins.classes import build, class_of, refuse_idle, shaped, with_code
 from shotlab.methods.plugins.entries import Plugin, PluginEntry
 from shotlab.methods.plugins.recipes import plugin_recipe

@@ -10,7 +10,7 @@ from shotlab.evaluation.params import LearnerParams
 from shotlab.methods import heads
 from shotlab.methods.baselines import PRETRAIN, pretrain_on
 from shotlab.methods.metadapt.methods import row
-from shotlab.methods.metadapt.search.params import SearchParams
+from shotlab.methods.metadapt.params import SearchParams
 from shotlab.methods.plugins.controllers import controller_recipe
 from shotlab.methods.plugins.entries import PluginEntry, Plugins
 from shotlab.methods.plugins.recipes import heads_recipe, plugin_recipe

@@ -1,1 +1,0 @@
-"""The meta-learner, its layers and its export, whatever the tasks are."""

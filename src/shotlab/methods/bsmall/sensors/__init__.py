@@ -1,1 +1,0 @@
-"""Meta-training on a network of sensors that share no data (§4.3)."""

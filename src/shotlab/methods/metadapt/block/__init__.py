@@ -1,1 +1,0 @@
-"""The task-adaptive block (§3.1)."""

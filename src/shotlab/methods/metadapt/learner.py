@@ -1,0 +1,163 @@
+"""MetAdapt at test time: the task's α, the flip and fine-tuning (§4.1)."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
+from shotlab.heads.head import Scorer
+from shotlab.heads.scaled import ScaledHead, loss_and_accuracy
+from shotlab.methods.metadapt.block import AdaptiveBlock, joined
+from shotlab.methods.metadapt.controllers import ControlledNetwork
+from shotlab.methods.metadapt.frozen import frozen, merges_kernels, replaced
+from shotlab.models.learner import Learner, Support
+from shotlab.training.schedules import descend
+
+
+class AdaptiveLearner(Learner):
+    """Its features are the stem's, since the block is part of what is fitted to a task."""
+
+    def __init__(
+        self,
+        network: Learner,
+        params: AdaptationParams,
+        finetune: FinetuneParams,
+        oracle: OracleParams,
+    ) -> None:
+        assert isinstance(network.block, AdaptiveBlock)
+        super().__init__(network.stem)
+        self.network, self.searched = network.eval(), network.block
+        self.frozen = frozen(self.searched.requires_grad_(False))
+        self.params, self.finetune, self.oracle = params, finetune, oracle
+        self.extra_images = oracle.extra_images if params.alpha == "oracle" else 0
+        self.mirrors = params.flip or params.finetune
+        singly = params.finetune or (params.needs_controllers and merges_kernels(self.searched))
+        self.batch = 1 if singly else 2
+
+    def fit(self, support: Support) -> Scorer:
+        episodes = len(support.labels)
+        if self.params.finetune and episodes > 1:
+            scorers = [self.fit(support.episode(number)) for number in range(episodes)]
+            return lambda query: torch.cat(
+                [score(one) for score, one in zip(scorers, query.split(1), strict=True)]
+            )
+
+        block, (features, weights) = self.frozen, self.adapted(support)
+        if self.params.finetune:
+            assert support.mirrored is not None
+            head, features = self.network.head, None
+            block = finetuned(
+                self.searched, head, support, support.mirrored, weights, self.finetune
+            )
+        return self._scorer(block, support, weights, features)
+
+    def _scorer(
+        self,
+        block: AdaptiveBlock,
+        support: Support,
+        weights: Tensor,
+        features: Tensor | None = None,
+    ) -> Scorer:
+        """`features` is the block's output for the support, if that is known."""
+        labels = support.labels
+        if self.params.flip:
+            assert support.mirrored is not None
+            labels = labels.repeat(1, 2)
+            if features is None:
+                features = block(joined(support.features, support.mirrored), weights)
+            else:
+                features = joined(features, block(support.mirrored, weights))
+        if features is None:
+            features = block(support.features, weights)
+        score = self.network.head.fit(features, labels, support.way)
+        return lambda query: score(block(query, weights))
+
+    def adapted(self, support: Support) -> tuple[Tensor | None, Tensor]:
+        """The (episodes or 1, edges, operations) mixing weights, after the block's output for the
+        support if that came on the way. The controllers see the support unflipped.
+        """
+        if self.params.alpha == "fixed":
+            return None, self.searched.mixing_weights(self.searched.alpha.detach()[None])
+        if self.params.alpha == "oracle":
+            return None, oracle_weights(self.frozen, self.network.head, support, self.oracle)
+        task = support.other if self.params.alpha == "shuffled" else support
+        assert task is not None
+        assert isinstance(self.network, ControlledNetwork)
+        network = replaced(self.network, "block", self.frozen)
+        features, weights = network.adapt(task.features, task.labels, task.way)
+        return features if task is support else None, weights.detach()
+
+    @torch.no_grad()
+    def finetuning_effect(self, support: Support, query: Tensor) -> tuple[float, float]:
+        """For one episode: the share by which its loss falls, and that of labels which change."""
+        head, flipped, weights = self.network.head, support.mirrored, self.adapted(support)[1]
+        assert flipped is not None
+        losses, guesses = [], []
+        for block in (
+            self.searched,
+            finetuned(self.searched, head, support, flipped, weights, self.finetune),
+        ):
+            losses.append(
+                episode_loss(block, head, support, flipped, support.labels, weights).item()
+            )
+            guesses.append(self._scorer(block, support, weights)(query).argmax(2))
+        return 1 - losses[1] / max(losses[0], 1e-12), (
+            guesses[0] != guesses[1]
+        ).float().mean().item()
+
+
+@torch.enable_grad()
+def finetuned(
+    block: AdaptiveBlock,
+    head: ScaledHead,
+    support: Support,
+    flipped: Tensor,
+    weights: Tensor,
+    params: FinetuneParams,
+) -> AdaptiveBlock:
+    """A copy of the block, trained on one episode with its flipped support as the queries.
+
+    α and the batch-norm statistics stay fixed.
+    """
+    block = copy.deepcopy(block)
+    optimizer = torch.optim.SGD(
+        block.edges.requires_grad_().parameters(),
+        params.lr,
+        params.momentum,
+        weight_decay=params.weight_decay,
+    )
+    for _ in range(params.steps):
+        loss = episode_loss(block, head, support, flipped, support.labels, weights)
+        if loss.requires_grad:  # S-MetAdapt may have picked only operations without weights.
+            descend(optimizer, loss, params.lr)
+    return block
+
+
+@torch.enable_grad()
+def oracle_weights(
+    block: AdaptiveBlock, head: ScaledHead, support: Support, params: OracleParams
+) -> Tensor:
+    """(episodes, edges, operations) mixing weights, fitted with labels that no method has."""
+    assert support.extra is not None
+    alpha = block.alpha.detach().repeat(len(support.labels), 1, 1).requires_grad_()
+    optimizer = torch.optim.Adam([alpha])
+    for _ in range(params.steps):
+        loss = episode_loss(
+            block, head, support, support.extra.features, support.extra.labels, alpha.softmax(2)
+        )
+        descend(optimizer, loss * len(alpha), params.lr)
+    return alpha.detach().softmax(2)
+
+
+def episode_loss(
+    block: AdaptiveBlock,
+    head: ScaledHead,
+    support: Support,
+    query: Tensor,
+    query_labels: Tensor,
+    weights: Tensor,
+) -> Tensor:
+    features = block(joined(support.features, query), weights)
+    fitted, scored = features.tensor_split([support.labels.shape[1]], dim=1)
+    return loss_and_accuracy(head(fitted, support.labels, scored, support.way), query_labels)[0]

@@ -1,1 +1,0 @@
-"""MetAdapt at test time: the task's α, the flip and fine-tuning (§4.1)."""

@@ -1,1 +1,0 @@
-"""Positive controls: effects that we put there, for the real search and controllers to find."""
