@@ -221,7 +221,9 @@ def test_ui_on_a_clone_sorts_the_methods_plots_a_rate_and_shows_a_study(lab, mon
 
     def accuracy(method):
         every = read_json(copy / f"seed-0/scores/{method}.json", "scores")["series"]
-        return next(fmean(s["values"]) for s in every if (s["split"], s["shot"]) == ("val", 1))
+        return round(
+            fmean(next(s["values"] for s in every if (s["split"], s["shot"]) == ("val", 1))), 4
+        )
 
     rows = [
         (run.data.tags["method"], run.data.metrics["val_accuracy_1shot"]) for run in runs.values()

@@ -8,6 +8,7 @@ from unittest import mock
 import optuna
 import pytest
 from matplotlib.tri import TriContourSet
+from werkzeug.test import Client
 
 from shotlab.core.storage import read_json, write_json
 from shotlab.pipeline.commands.ui import serve_studies
@@ -15,16 +16,18 @@ from shotlab.pipeline.tuning.stores import open_store
 from shotlab.report.studies import figure
 
 COMMITTED = Path(__file__).parents[3] / "results" / "laptop"
+JOURNAL = Path("tracking/optuna.log")
 ACCURACY, ERROR = "fc100/tune.json", "bsmall/sinusoid/tune/maml.json"
 
 
 def served():
     """The studies that `shotlab ui --studies` gives the dashboard, by name."""
-    with mock.patch("optuna_dashboard.run_server") as run_server:
+    with mock.patch("socketserver.BaseServer.serve_forever", autospec=True) as serve:
         serve_studies(0)
-    storage, host, _ = run_server.call_args[0]
-    assert host == "127.0.0.1"
-    names = optuna.get_all_study_names(storage)
+    (server,) = serve.call_args[0]
+    assert server.server_address[0] == "127.0.0.1"
+    listed = Client(server.get_app()).get("/api/studies").json["study_summaries"]
+    names, storage = [one["study_name"] for one in listed], open_store(JOURNAL).storage
     return {name: optuna.load_study(study_name=name, storage=storage) for name in names}
 
 
@@ -47,7 +50,7 @@ def test_a_study_that_ran_in_this_lab_is_shown_once_as_it_ran(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     Path("results").mkdir()
     name = read_json(Path(shutil.copy(COMMITTED / ACCURACY, "results")), "record")["study"]
-    optuna.create_study(storage=open_store(Path("tracking/optuna.log")).storage, study_name=name)
+    optuna.create_study(storage=open_store(JOURNAL).storage, study_name=name)
     assert list(served()) == [name]
 
 

@@ -7,7 +7,9 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from socketserver import ThreadingMixIn
 from typing import TYPE_CHECKING
+from wsgiref.simple_server import WSGIServer, make_server
 
 import typer
 import yaml
@@ -25,6 +27,12 @@ HOST = "127.0.0.1"
 RUN_FIRST = "Run `dvc repro` in the project's folder first."
 
 
+class _ThreadedServer(ThreadingMixIn, WSGIServer):
+    """With one thread, a connection that a browser opens ahead of need would block the rest."""
+
+    daemon_threads = True
+
+
 def serve_runs(port: int) -> None:
     """Serve the lab's own MLflow store, brought up to date with results/, until it is stopped."""
     if not (store.database().exists() or any(RESULTS.rglob("*.json"))):
@@ -33,7 +41,9 @@ def serve_runs(port: int) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)  # Looking must send nothing to a team's server.
     # The job runner serves language-model features, and takes most of the time to start.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    print("Adding to MLflow what it lacks of results/.", flush=True)
+    print(
+        "Adding to MLflow what it lacks of results/. The first time can take a minute.", flush=True
+    )
     try:
         client = store.connect()
     except Exception as error:  # MLflow's own, and its database driver's.
@@ -69,7 +79,9 @@ def serve_studies(port: int) -> None:
     if not studies.storage.get_all_studies():
         raise none
     _announce("optuna-dashboard", port, "")
-    optuna_dashboard.run_server(studies.storage, HOST, port)
+    app = optuna_dashboard.wsgi(studies.storage)
+    with make_server(HOST, port, app, _ThreadedServer) as server, suppress(KeyboardInterrupt):
+        server.serve_forever()
 
 
 def _first_page(client: "MlflowClient") -> str:
@@ -80,7 +92,8 @@ def _first_page(client: "MlflowClient") -> str:
         profiles.insert(0, str(yaml.safe_load(Path("params.yaml").read_bytes())["profile"]))
     for profile in profiles:
         if counts.get(profile) and (table := client.get_experiment_by_name(table_name(profile))):
-            return f"#/experiments/{table.experiment_id}/runs?viewStateShareKey={VIEW}"
+            query = f"viewStateShareKey={VIEW}&workflowType=machine_learning"
+            return f"#/experiments/{table.experiment_id}/runs?{query}"
     return "#/experiments"
 
 

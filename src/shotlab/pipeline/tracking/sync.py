@@ -212,15 +212,19 @@ def _link_tags(links: dict[Path, tuple[str, str]], models: dict[Path, Record]) -
 
 
 def _layout(shown: list[View]) -> str:
-    """The filter, order and columns of the table of methods, as MLflow's UI saves a view."""
-    counts = Counter(name for view in shown for name in view.points[0] if name != "parameters")
-    metrics = [name for name, _ in counts.most_common(2)] or ["parameters"]
-    columns = [f"metrics.`{name}`" for name in dict.fromkeys([*metrics, "parameters"])]
-    columns += [f"tags.`{name}`" for name in ("method", "dataset", "seed", "transductive")]
-    state = {"searchFilter": "tags.current = 'true'", "selectedColumns": columns}
-    return json.dumps(
-        state | {"orderByKey": columns[0], "orderByAsc": "accuracy" not in columns[0]}
-    )
+    """The table of methods as MLflow's UI saves a view: the most scored data set, best first."""
+    ((dataset, _),) = Counter(view.tags["dataset"] for view in shown).most_common(1)
+    points = [view.points[0] for view in shown if view.tags["dataset"] == dataset]
+    counts = Counter(name for point in points for name in point if name != "parameters")
+    metrics = [f"metrics.`{name}`" for name, _ in [*counts.most_common(2), ("parameters", 0)]]
+    state = {
+        "searchFilter": f"tags.current = 'true' and tags.dataset = '{dataset}'",
+        "selectedColumns": [*metrics, "tags.`method`", "tags.`seed`", "tags.`transductive`"],
+        "columnWidths": dict.fromkeys([*metrics[:-1], "tags.`method`"], 160),
+        "orderByKey": metrics[0],
+        "orderByAsc": "accuracy" not in metrics[0],
+    }
+    return json.dumps(state)
 
 
 def _in_copy() -> bool:

@@ -113,7 +113,7 @@ def score_view(path: Path, scores: Record, origin: Record) -> View:
         if series["split"] == "val" and series["values"]:
             other_way = "" if series["way"] in (0, way) else f"{series['way']}way_"
             name = f"val_{series['metric']}_{other_way}{series['shot']}shot"
-            metrics[name] = fmean(series["values"])
+            metrics[name] = round(fmean(series["values"]), 4)
     return View(f"{method} {dataset} seed {seed}", tags, params, [metrics])
 
 
