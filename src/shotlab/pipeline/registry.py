@@ -29,7 +29,7 @@ def modules() -> Iterator[ModuleType]:
             if all(map(str.isidentifier, parts)) and REGISTERS.search(path.read_bytes()):
                 if folder == PLUGINS:
                     parsed(path)  # For a plain message about a syntax error.
-                    sys.path += {str(Path.cwd())} - {*sys.path}
+                    sys.path[:0] = {str(Path.cwd())} - {*sys.path}
                 yield import_module(".".join([package, *parts]).removesuffix(".__init__"))
 
 
