@@ -1,16 +1,14 @@
-"""What users stored or wrote with an earlier release. The files in stored/ never change."""
+"""What users stored with an earlier release. The files in stored/ never change."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from projects import ROOT, command, dvc_stages, plan_of
 
 from shotlab.bsmall.export import SparseModel
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.stored import network_class
+from shotlab.models.loading import load_model
 
 STORED = Path(__file__).with_name("stored")
 
@@ -19,7 +17,7 @@ STORED = Path(__file__).with_name("stored")
 def test_stored_images_and_models_give_the_logits_that_they_gave():
     data = ImageSet.load(STORED / "images-1.safetensors")
     images, labels = torch.tensor(data.images), torch.tensor(data.labels)
-    network = network_class(path := STORED / "model-1.safetensors").load(path)
+    network = load_model(STORED / "model-1.safetensors")
     features = network.stem(images)[None]
     found = {
         "model": network.classify(features, labels[None], features, 3)[0],
@@ -34,22 +32,8 @@ def test_stored_images_and_models_give_the_logits_that_they_gave():
 def test_the_models_of_later_versions_give_the_logits_that_they_gave(version, kind):
     data = ImageSet.load(STORED / "images-1.safetensors")
     images, labels = torch.tensor(data.images), torch.tensor(data.labels)
-    network = network_class(path := STORED / f"model-{version}-{kind}.safetensors").load(path)
-    features, classify = network.stem(images)[None], getattr(network, "classify", network.head)
+    network = load_model(STORED / f"model-{version}-{kind}.safetensors")
+    features, classify = network.stem(images)[None], getattr(network, "classify", network.logits)
     logits = torch.tensor(json.loads((STORED / f"logits-{version}.json").read_text())[kind])
     found = classify(features, labels[None], features, 3)[0]
     torch.testing.assert_close(found, logits, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize(("release", "count"), [(1, 30), (2, 37)])
-def test_earlier_parameters_keep_their_stages_and_each_its_outputs(tmp_path, release, count):
-    shutil.copytree(ROOT / ".dvc", tmp_path / ".dvc", ignore=shutil.ignore_patterns("cache", "tmp"))
-    command(tmp_path, "git", "init")
-    shutil.copy(STORED / f"params-{release}.yaml", tmp_path / "params.yaml")
-    found = []
-    for pipeline in (STORED / f"dvc-{release}.yaml", ROOT / "dvc.yaml"):
-        shutil.copy(pipeline, tmp_path / "dvc.yaml")
-        found.append({name: set(outputs) for name, _, _, outputs in dvc_stages(tmp_path)})
-    assert len(found[0]) == count
-    assert found[1] == found[0] | {"check_params@demo": found[1]["check_params@demo"]}
-    assert len(plan_of(tmp_path).steps) == count - 1

@@ -16,7 +16,6 @@ from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.baselines.network import FixedLearner
 from shotlab.training.device import Hardware
 
 IMAGES = blobs(size=32)
@@ -44,7 +43,7 @@ def corner(images):
 def test_a_stored_model_gets_the_pipelines_scores_on_its_episodes(stored, pretrained, tmp_path):
     IMAGES.save(tmp_path / "data" / "val.safetensors", dataset="blobs", fingerprint="print")
     protocol = Benchmark(IMAGES, 3, Hardware())
-    (expected,) = protocol.accuracies(FixedLearner(pretrained), [SHAPE], 12)
+    (expected,) = protocol.accuracies(pretrained.eval(), [SHAPE], 12)
 
     episodes = shotlab.benchmark(tmp_path / "data", seed=3, **TASK)
     result = shotlab.evaluate(shotlab.load(stored), episodes)

@@ -11,17 +11,17 @@ from helpers import CONTROL, MEMBER, PRETRAIN, SEARCH, blobs
 from photos import SIDE, photo, timm_model, transformers_model
 
 from shotlab.classifier import Classifier
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.errors import ShotlabError
-from shotlab.methods.best.member.network import Member
+from shotlab.methods.best.member import Member
 from shotlab.methods.best.network import ensemble_of
 from shotlab.methods.best.params import BestParams
-from shotlab.methods.bsmall.core.networks import build
-from shotlab.methods.bsmall.core.params import Architecture
-from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
-from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.models.network import Network
+from shotlab.methods.bsmall.networks import build
+from shotlab.methods.bsmall.params import Architecture
+from shotlab.methods.bsmall.sparse import SparseModel
+from shotlab.methods.metadapt.controllers import ControlledNetwork
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import Hardware
 
 QUERIES = [photo(label, number) for number in (8, 9) for label in range(3)]
@@ -39,7 +39,7 @@ def test_a_transformers_model_gives_its_own_features(tiny):
     images = torch.randint(256, (2, SIDE, SIDE, 3))
     scaled = (images / 255 - torch.tensor([0.5, 0.4, 0.3])) / torch.tensor([0.2, 0.3, 0.4])
     expected = AutoModel.from_pretrained(tiny)(scaled.permute(0, 3, 1, 2)).pooler_output
-    torch.testing.assert_close(load_model(tiny, None)(images), expected)
+    torch.testing.assert_close(model_for(tiny, None)(images), expected)
 
 
 @pytest.mark.parametrize(
@@ -63,23 +63,23 @@ def test_a_saved_classifier_needs_nothing_else_at_any_resolution(tmp_path, make,
 
 def test_a_resolution_that_would_drop_an_edge_is_refused(tiny, tmp_path):
     with pytest.raises(ShotlabError, match="Use 32 or 40"):
-        load_model(tiny, 36)
+        model_for(tiny, 36)
     with pytest.raises(ShotlabError, match="Use 32 or 48"):
-        load_model(timm_model(tmp_path, "test_vit"), 36)
+        model_for(timm_model(tmp_path, "test_vit"), 36)
     with pytest.raises(ShotlabError, match="16 to"):
-        load_model(tiny, 0)
+        model_for(tiny, 0)
 
 
 def test_weights_that_do_not_fit_their_configuration_are_refused(tiny, tmp_path):
     config = shutil.copytree(tiny, tmp_path / "hub") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 2}))
     with pytest.raises(ShotlabError, match="does not work as an image model"):
-        load_model(config.parent, None)
+        model_for(config.parent, None)
 
 
 def test_a_model_that_masks_patches_at_random_is_refused(tmp_path):
     with pytest.raises(ShotlabError, match="from one pass to the next"):
-        load_model(transformers_model(tmp_path, "ViTMAEModel"), None)
+        model_for(transformers_model(tmp_path, "ViTMAEModel"), None)
 
 
 def test_with_no_network_a_cached_model_works_and_the_message_says_how_to_supply_another(
@@ -87,18 +87,18 @@ def test_with_no_network_a_cached_model_works_and_the_message_says_how_to_supply
 ):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(ShotlabError, match=r"hf download lab/tiny --local-dir.*--model FOLDER"):
-        load_model("lab/tiny", None)
+        model_for("lab/tiny", None)
     cached, commit = tmp_path / "models--lab--tiny", "0" * 40
     shutil.copytree(tiny, cached / "snapshots" / commit)
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text(commit)
-    assert load_model("lab/tiny", None).resolution == SIDE
+    assert model_for("lab/tiny", None).resolution == SIDE
 
 
 @pytest.mark.parametrize("name", ["parts", "models/parts.safetensors", "./a/b", "a/b/c"])
 def test_a_mistyped_path_is_not_sought_on_the_hub(name):
     with pytest.raises(ShotlabError, match="There is no model at"):
-        load_model(name, None)
+        model_for(name, None)
 
 
 def in_project(tmp_path, network):
@@ -113,7 +113,8 @@ def ensemble():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: Network(PRETRAIN), lambda: SearchedNetwork(PRETRAIN, SEARCH), ensemble]
+    "make",
+    [lambda: PretrainedNetwork(PRETRAIN), lambda: SearchedNetwork(PRETRAIN, SEARCH), ensemble],
 )
 def test_a_fixed_network_takes_any_support_at_the_size_of_its_data(tmp_path, make):
     path = in_project(tmp_path, make())
@@ -122,7 +123,7 @@ def test_a_fixed_network_takes_any_support_at_the_size_of_its_data(tmp_path, mak
     loaded = Classifier.load(tmp_path / "saved")
     assert (loaded.resolution, loaded.predict(QUERIES).tolist()) == (16, [0, 1, 2] * 2)
     with pytest.raises(ShotlabError, match="--resolution"):
-        load_model(path, None)
+        model_for(path, None)
 
 
 def test_controllers_take_their_way_and_shots_alone_and_name_the_alternative(tmp_path):

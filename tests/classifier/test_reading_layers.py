@@ -9,9 +9,9 @@ from photos import SIDE, timm_model
 from torch.nn import functional as F
 
 from shotlab.classifier.layered.reader import Shrink
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.models.layers import Layers
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 
 
 def deep_model(folder, kind, **settings):
@@ -21,7 +21,7 @@ def deep_model(folder, kind, **settings):
     sizes = {"hidden_size": 16, "image_size": SIDE, "patch_size": 8, "num_attention_heads": 2}
     model(model.config_class(**sizes, **settings)).save_pretrained(folder)
     transformers.BitImageProcessor(crop_size=SIDE).save_pretrained(folder)
-    return load_model(folder, None)
+    return model_for(folder, None)
 
 
 @torch.no_grad()
@@ -49,7 +49,7 @@ def test_every_second_layer_is_pooled_over_its_patches_alone(tmp_path, kind, set
 
 @torch.no_grad()
 def test_a_convolutional_models_stages_are_those_that_timm_gives(tmp_path):
-    encoder = load_model(timm_model(tmp_path), 64)
+    encoder = model_for(timm_model(tmp_path), 64)
     images = torch.randint(256, (2, 64, 64, 3))
     parts = Layers(encoder, encoder.probe())(images).parts
     stages = encoder.network.forward_intermediates(encoder.normalised(images))[1][1:]
@@ -62,7 +62,7 @@ def test_a_convolutional_models_stages_are_those_that_timm_gives(tmp_path):
 
 @torch.no_grad()
 def test_our_own_network_is_read_after_each_of_its_four_blocks():
-    network, images = Network(PRETRAIN).eval(), torch.randint(256, (2, SIDE, SIDE, 3))
+    network, images = PretrainedNetwork(PRETRAIN).eval(), torch.randint(256, (2, SIDE, SIDE, 3))
     parts, last = Layers(network, images)(images)
     torch.testing.assert_close(last, network(images))
     torch.testing.assert_close(
@@ -71,7 +71,7 @@ def test_our_own_network_is_read_after_each_of_its_four_blocks():
 
 
 def test_threads_that_share_a_model_get_their_own_images_features(tiny):
-    encoder = load_model(tiny, None)
+    encoder = model_for(tiny, None)
     layers, batches = Layers(encoder, encoder.probe()), torch.randint(256, (40, 1, SIDE, SIDE, 3))
     with ThreadPoolExecutor(4) as pool:
         found = [reading.parts for reading in pool.map(layers, batches)]

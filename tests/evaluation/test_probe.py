@@ -7,9 +7,9 @@ from torch import nn
 
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.learner import Learner
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.heads import prototype_logits
+from shotlab.models.learner import Learner
 from shotlab.training.device import Hardware
 from shotlab.training.validation import Validation
 
@@ -27,6 +27,7 @@ def classify(support, labels, query, way):
 
 class Changed(Learner):
     def __init__(self, change, transductive=False):
+        super().__init__()
         self.change, self.transductive = change, transductive
 
     def fit(self, support):
@@ -69,6 +70,6 @@ def test_noise_at_test_time_is_not_taken_for_a_leak():
 def test_features_that_depend_on_their_batch_are_refused_even_for_a_transductive_method():
     learner = Changed(torch.clone, transductive=True)
     norm = nn.BatchNorm1d(48, track_running_stats=False).eval()
-    learner.stem = lambda images: norm(images.flatten(1).float())
+    learner.stem.forward = lambda images: norm(images.flatten(1).float())
     with pytest.raises(ShotlabError, match="running statistics"):
         accuracy(learner)

@@ -5,8 +5,8 @@ import torch
 
 from shotlab import heads
 from shotlab.errors import ShotlabError
-from shotlab.heads.catalogue import HEADS, head_class
-from shotlab.heads.catalogue.common.transport import balancing_offsets
+from shotlab.heads import HEADS
+from shotlab.heads.pt_map import balancing_offsets
 
 WAY = 4
 TRANSDUCTIVE = {
@@ -55,7 +55,7 @@ def episodes(noise=1.0, counts=(2, 6, 3, 2), count=3):
 
 
 def quick(name):
-    return heads.get(name, **({"steps": 5} if "steps" in head_class(name).model_fields else {}))
+    return heads.get(name, **({"steps": 5} if "steps" in HEADS[name].model_fields else {}))
 
 
 @pytest.mark.parametrize(("name", "options"), SETTINGS, ids=str)
@@ -149,7 +149,7 @@ def test_gradients_pass_through_the_heads_that_say_so(name):
 def test_episodes_in_groups_get_what_they_get_together(monkeypatch):
     *task, _ = episodes()
     together = quick("tim")(*task, way=WAY)
-    monkeypatch.setattr(head_class("tim"), "group_bytes", 1)
+    monkeypatch.setattr(HEADS["tim"], "group_bytes", 1)
     torch.testing.assert_close(quick("tim")(*task, way=WAY), together)
 
 

@@ -4,7 +4,7 @@ import torch
 from scipy.optimize import LinearConstraint, minimize
 
 from shotlab.heads import active_set, prototype_logits, svm_logits
-from shotlab.heads.head import Head
+from shotlab.heads.scaled import ScaledHead
 
 WAY = 3
 KINDS = [
@@ -173,14 +173,14 @@ def test_a_pooling_head_is_the_head_on_each_maps_mean():
     support, query = torch.randn(2, 6, 4, 3, 3), torch.randn(2, 5, 4, 3, 3)
     labels = torch.arange(3).repeat(2, 2)
     expected = svm_logits(support.mean((3, 4)), labels, query.mean((3, 4)), way=3)
-    torch.testing.assert_close(Head("svm", pool=True)(support, labels, query, 3), expected)
-    assert not torch.allclose(Head("svm")(support, labels, query, 3), expected)
+    torch.testing.assert_close(ScaledHead("svm", pool=True)(support, labels, query, 3), expected)
+    assert not torch.allclose(ScaledHead("svm")(support, labels, query, 3), expected)
 
 
 def test_a_normalising_head_ignores_a_shift_a_gain_and_the_other_queries():
     maps = torch.randn(2, 10, 8, 2, 2, generator=torch.Generator().manual_seed(0))
     support, query, labels = maps[:, :6], maps[:, 6:], torch.arange(3).repeat(2, 2)
-    head = Head("svm", pool=True, normalise=True)
+    head = ScaledHead("svm", pool=True, normalise=True)
     logits = head(support, labels, query, 3)
     torch.testing.assert_close(head(7 * support + 3, labels, 7 * query + 3, 3), logits)
     torch.testing.assert_close(head(support, labels, query[:, :1], 3), logits[:, :1])

@@ -3,14 +3,12 @@
 import pandas as pd
 import pytest
 import torch
-from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, new_project, plan_of, run_all, run_report
 
 import shotlab
-from shotlab.core.code import files_of
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.baselines.conv4 import Conv4Network
-from shotlab.pipeline.graph.dvc_file import renew
+from shotlab.methods.protonet import Protonet, ProtonetParams
 
 LISTED = ONLY_BASELINES | {
     "methods.main": ["resnet12", "ridge", "tim_short", "protonet"],
@@ -28,13 +26,10 @@ LISTED = ONLY_BASELINES | {
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     folder = new_project(tmp_path_factory.mktemp("lab"), LISTED)
-    with pytest.MonkeyPatch.context() as patch, without_figures():
+    with pytest.MonkeyPatch.context() as patch:
         for name in ("MLFLOW_TRACKING_URI", "DVC_ROOT"):
             patch.delenv(name, raising=False)
-        patch.chdir(folder)
-        renew(plan_of(folder))
-        run_stages(folder)
-    return folder
+        return run_report(run_all(folder))
 
 
 @pytest.mark.slow
@@ -61,28 +56,27 @@ def test_the_pipeline_and_a_notebook_give_the_same_scores(lab, method, branch, m
 def test_protonet_learns_to_beat_its_start(lab):
     episodes = shotlab.benchmark("glyphs", shot=5, episodes=50)
     trained = shotlab.load(lab / "artifacts/demo/protonet/glyphs/seed-0/protonet")
-    start = type(trained)(Conv4Network(16, 16), None)
+    start = type(trained)(Protonet(ProtonetParams(filters=16), 16))
     assert shotlab.compare(*(shotlab.evaluate(one, episodes) for one in (trained, start))).low > 10
 
 
 def test_protonets_logits_are_minus_the_squared_distances():
-    network = Conv4Network(8, 32).eval()
+    network = Protonet(ProtonetParams(filters=8), 32).eval()
     support, query = network(255 * torch.rand(6, 32, 32, 3)).view(2, 1, 3, 8, 2, 2)
     logits = network.head(support, torch.arange(3)[None], query, 3)
     expected = -(query[0, :, None] - support[0]).square().sum((2, 3, 4))
     torch.testing.assert_close(logits[0], expected, atol=0, rtol=1e-4)
 
 
-def test_a_head_adds_one_stage_which_alone_depends_on_its_code(tmp_path):
-    steps = plan_of(new_project(tmp_path, ONLY_BASELINES | {"methods.main": ["pt_map"]})).steps
-    uses = {s.stage: "shotlab.heads.catalogue.pt_map" in files_of(*s.modules) for s in steps}
-    assert uses == {"download": False, "pretrain": False, "evaluate_heads": True}
+def test_a_head_adds_one_stage_and_no_training(tmp_path):
+    steps = plan_of(new_project(tmp_path, ONLY_BASELINES | {"methods.main": ["pt_map"]}))
+    assert [step.name for step in steps] == ["download", "pretrain", "evaluate_heads"]
 
 
 def test_a_lab_that_gave_a_heads_name_to_its_own_method_keeps_it(tmp_path):
     own = {"methods.main": ["finetune"], "evaluate.learners.finetune": {"model": "pretrain"}}
-    steps = plan_of(new_project(tmp_path, ONLY_BASELINES | own)).steps
-    assert [step.stage for step in steps] == ["download", "pretrain", "evaluate"]
+    steps = plan_of(new_project(tmp_path, ONLY_BASELINES | own))
+    assert [step.name for step in steps] == ["download", "pretrain", "evaluate"]
 
 
 @pytest.mark.parametrize(

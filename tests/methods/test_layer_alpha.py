@@ -1,19 +1,15 @@
 """α over frozen layers as a method of the pipeline, and its two controls."""
 
-import contextlib
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from helpers import blobs
-from photos import shotlab
-from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, new_project, plan_of, run_all, run_report
 
 from shotlab.classifier import Classifier
-from shotlab.evaluation.learner import Support
 from shotlab.methods.layer_alpha import SOURCES, MixLearner, Parts
+from shotlab.models.learner import Support
 
 SIDE = 32
 
@@ -52,15 +48,11 @@ def test_predict_gives_the_labels_that_the_method_was_scored_by(pretrained, tmp_
 @pytest.mark.slow
 def test_it_is_scored_and_judged_only_where_it_is_listed(tmp_path):
     plain = plan_of(new_project(tmp_path / "plain"))
-    assert "evaluate_layers" not in {step.stage for step in plain.steps}
+    assert "evaluate_layers" not in {stage.name for stage in plain}
     folder = new_project(
         tmp_path / "lab", ONLY_BASELINES | {"methods.main": ["resnet12", *SOURCES]}
     )
-    shutil.copy(ROOT / "dvc.yaml", folder)
-    with contextlib.chdir(folder):
-        assert shotlab("stages").exit_code == 0
-    with without_figures():
-        run_stages(folder)
+    run_report(run_all(folder))
     means = pd.read_csv(folder / "reports/demo/results.csv").set_index(["method", "shot"])["mean"]
     claims = pd.read_csv(folder / "reports/demo/claims.csv").set_index("claim")["measured"]
     for claim, control in (("even", "layer_even"), ("shuffled", "layer_shuffled")):

@@ -1,32 +1,27 @@
 """The catalogue's trained methods, beside plain forms of their papers' equations."""
 
-import contextlib
-
 import pytest
 import torch
 from helpers import VALIDATION, assert_identical, blobs
-from projects import ONLY_BASELINES, new_project, plan_of, run_stage
+from projects import ONLY_BASELINES, new_project, plan_of, run_all
 from torch import nn
 from torch.nn import functional as F
 
 import shotlab
 from shotlab.classifier import Classifier
-from shotlab.core.code import files_of
 from shotlab.core.lab import DataParams, Lab
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.learner import Support
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.catalogue import scoring
-from shotlab.methods.stored import network_class
-from shotlab.pipeline.graph.dvc_file import renew
+from shotlab.methods import anil, baseline_plus, feat, fomaml, relation_net
+from shotlab.models.learner import Batch, Support
+from shotlab.models.loading import load_model
 from shotlab.training.device import Hardware
-from shotlab.training.pretrain import Batch
+from shotlab.training.recipe import Run
 from shotlab.training.validation import Validation
 
-RECIPES = {recipe.stage: recipe for recipe in scoring.RECIPES}
+RECIPES = {one.RECIPE.name: one.RECIPE for one in (baseline_plus, relation_net, feat, anil, fomaml)}
 EPISODES = {"episode": {"way": 3, "shot": 2, "queries": 3}, "episodes_per_step": 1}
 INNER = EPISODES | {"inner_steps": 2, "test_steps": 3, "inner_lr": 0.1}
 SMALL = {
@@ -45,11 +40,12 @@ LABELS = torch.tensor([[2, 0, 1, 0, 2, 1], [0, 0, 1, 2, 2, 2]])
 
 def job_of(name, size=16, **changes):
     section = SMALL[name] | {"filters": 8, "lr": 0.01} | changes
-    lab = Lab.model_construct(values={name: section}, data={"toy": DataParams(size=size)})
-    recipe = RECIPES[name](lab, "toy", 0)
-    recipe.images = blobs(24, size=size)
-    recipe.validation = Validation(blobs(size=size, seed=1), VALIDATION, Hardware())
-    return recipe.job()
+    lab = Lab.model_construct(
+        values={name: section}, data={"toy": DataParams(size=size)}, validation=VALIDATION
+    )
+    validation = Validation(blobs(size=size, seed=1), VALIDATION, Hardware())
+    given = {"train": blobs(24, size=size), "episodes": validation}
+    return RECIPES[name].job(Run(lab, RECIPES[name], "toy", 0, cache=given))
 
 
 def task(name):
@@ -86,7 +82,7 @@ def test_a_relation_is_the_module_on_a_class_and_a_query_joined_in_depth():
 
 def test_relation_scores_are_regressed_on_the_matches():
     scores, labels = torch.tensor([[[0.5, 0.1], [0.2, 0.9]]]), torch.tensor([[0, 1]])
-    loss = job_of("relation_net").loss(Batch(scores.logit(), labels, scores, labels))
+    loss = job_of("relation_net").network.loss(Batch(scores.logit(), labels, scores, labels))
     assert loss.item() == pytest.approx((0.5**2 + 0.1**2 + 0.2**2 + 0.1**2) / 4)
 
 
@@ -113,7 +109,7 @@ def test_feats_second_loss_adapts_each_class_with_its_queries():
     distances = torch.cdist(torch.cat(classes), torch.stack(classes).mean(1))
     second = F.cross_entropy(-distances.square() / 4, torch.arange(9) // 3)
     logits, truth = torch.randn(1, 3, 3).double(), labels[:, 6:]
-    loss = job.loss(Batch(logits, truth, maps[:, 6:], truth, maps[:, :6], labels[:, :6]))
+    loss = job.network.loss(Batch(logits, truth, maps[:, 6:], truth, maps[:, :6], labels[:, :6]))
     torch.testing.assert_close(loss, F.cross_entropy(logits[0], truth[0]) + 0.3 * second)
 
 
@@ -178,13 +174,13 @@ def test_it_learns_what_serves_new_classes_and_is_stored_as_it_is(name, tmp_path
         """The benchmark refuses a method that is not inductive."""
         benchmark.stem_features.clear()
         shape = EpisodeShape(way=3, shot=2, queries=5)
-        return benchmark.accuracies(FixedLearner(network), [shape], 20)[0].mean()
+        return benchmark.accuracies(network.eval(), [shape], 20)[0].mean()
 
     before = accuracy(job.network)
     for step in range(job.steps):
         job.step(step)
     job.network.save(path := tmp_path / "model.safetensors", "", 16)
-    loaded = Hardware().place(network_class(path).load(path))
+    loaded = Hardware().place(load_model(path))
     assert accuracy(loaded) > before + 10
     with torch.no_grad():
         images = torch.tensor(blobs(1, size=16).images)
@@ -201,7 +197,7 @@ def test_predict_runs_it_with_its_own_head(name, tmp_path):
     network.save(tmp_path / "model.safetensors", "toy", 16)
     images = torch.randint(256, (8, 16, 16, 3), dtype=torch.uint8)
     classifier = Classifier(tmp_path / "model.safetensors").fit(images[:6].numpy(), LABELS[0])
-    learner = FixedLearner(network)
+    learner = network.eval()
     with torch.no_grad():
         features = learner.embed(learner.stem(images.float()))[None]
         logits = learner.fit(Support(features[:, :6], LABELS[:1], 3))(features[:, 6:])
@@ -223,17 +219,15 @@ def test_a_learned_last_layer_takes_fewer_classes_and_refuses_more(tmp_path):
 
 def test_only_listed_methods_are_trained_and_each_by_its_own_code(tmp_path):
     listed = ONLY_BASELINES | {"methods.main": ["feat", "anil"]}
-    steps = plan_of(new_project(tmp_path, listed)).steps
-    uses = {s.stage: "shotlab.methods.catalogue.feat" in files_of(*s.modules) for s in steps}
+    steps = plan_of(new_project(tmp_path, listed))
+    uses = {s.name: "feat.py" in [path.name for path in s.code] for s in steps}
     assert uses == {"download": False, "feat": True, "anil": False, "evaluate_trained": True}
 
 
 def test_a_head_needs_only_its_backbone_trained_which_must_have_features(tmp_path):
     def planned(backbone):
         listed = {"methods.main": ["ridge"], "heads": {"ridge": {"backbone": backbone}}}
-        return [
-            step.stage for step in plan_of(new_project(tmp_path, ONLY_BASELINES | listed)).steps
-        ]
+        return [stage.name for stage in plan_of(new_project(tmp_path, ONLY_BASELINES | listed))]
 
     assert planned("anil") == ["download", "anil", "evaluate_trained"]
     assert planned("pretrain") == ["download", "pretrain", "evaluate_heads"]
@@ -255,11 +249,7 @@ def test_the_pipeline_and_a_notebook_give_the_same_scores(tmp_path):
     sections = {"feat": short, "fomaml": short | {"inner_steps": 1, "test_steps": 1}}
     changes = {"methods.main": [*sections, "tim"], "also_score.ways": [6], "evaluate.shots": [5]}
     changes["heads"] = {"tim": {"backbone": "feat"}}
-    new_project(tmp_path, ONLY_BASELINES | sections | changes)
-    with contextlib.chdir(tmp_path):
-        renew(plan := plan_of(tmp_path))
-    for step in plan.steps:
-        run_stage(tmp_path, step.address)
+    run_all(new_project(tmp_path, ONLY_BASELINES | sections | changes))
     episodes = shotlab.benchmark("glyphs", split="test", shot=5, episodes=4)
     for name, network, head, ways in [
         ("feat", "feat", None, {5, 6}),

@@ -12,10 +12,10 @@ from huggingface_hub import constants
 from photos import transformers_model
 
 from shotlab.classifier import Classifier
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.errors import ShotlabError
 from shotlab.models.given import given_network
-from shotlab.models.network import Network
+from shotlab.models.loading import load_model
 from shotlab.models.pretrained.encoder import WEIGHTS
 
 FIRST, SECOND = "a" * 40, "b" * 40
@@ -75,28 +75,28 @@ def holds(encoder, folder):
 
 @pytest.mark.parametrize(("at", "commit"), [("", FIRST), ("@v2", SECOND), (f"@{SECOND}", SECOND)])
 def test_a_name_gives_its_revision_and_then_needs_no_request(hub, at, commit):
-    encoder = load_model(f"lab/tiny{at}", None)
+    encoder = model_for(f"lab/tiny{at}", None)
     assert holds(encoder, hub.commits[commit])
     assert encoder.pinned_name == f"lab/tiny@{commit}"
     hub.asked.clear()
     for name in (f"lab/tiny{at}", encoder.pinned_name):
-        assert load_model(name, None).revision == commit
+        assert model_for(name, None).revision == commit
     assert hub.asked == []
 
 
 def test_a_broken_download_ends_with_its_own_revision_although_the_branch_has_moved(hub):
     hub.refusals[WEIGHTS] = (400, {})
     with pytest.raises(ShotlabError, match="could not be downloaded"):
-        load_model("lab/tiny", None)
+        model_for("lab/tiny", None)
     hub.refusals, hub.names = {}, {"main": SECOND}
-    assert holds(load_model("lab/tiny", None), hub.commits[FIRST])
+    assert holds(model_for("lab/tiny", None), hub.commits[FIRST])
 
 
 def test_a_stored_classifier_records_its_revision(hub, tmp_path, support):
     Classifier("lab/tiny").fit(support).save(tmp_path / "saved")
     (encoder,) = Classifier.load(tmp_path / "saved")._fitted().reader.encoders
     assert encoder.pinned_name == f"lab/tiny@{FIRST}"
-    assert load_model(hub.commits[FIRST], None).revision is None
+    assert model_for(hub.commits[FIRST], None).revision is None
 
 
 def test_a_stem_records_its_revision_and_says_how_to_keep_it(hub, tmp_path, caplog):
@@ -105,7 +105,7 @@ def test_a_stem_records_its_revision_and_says_how_to_keep_it(hub, tmp_path, capl
 
     stem("lab/tiny").save(tmp_path / "model", "f", 32)
     assert f"pretrain.stem.hub to lab/tiny@{FIRST}" in caplog.text
-    stored = Network.load(tmp_path / "model")
+    stored = load_model(tmp_path / "model")
     assert stored.hub.encoder.revision == FIRST
 
     caplog.clear()
@@ -131,4 +131,4 @@ def test_a_stem_records_its_revision_and_says_how_to_keep_it(hub, tmp_path, capl
 def test_each_refusal_gets_its_own_cause_and_way_out(hub, status, code, message):
     hub.refusals[WEIGHTS] = (status, {"X-Error-Code": code})
     with pytest.raises(ShotlabError, match=f"(?s){message}"):
-        load_model("lab/tiny@v2", None)
+        model_for("lab/tiny@v2", None)

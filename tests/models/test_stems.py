@@ -10,12 +10,13 @@ from helpers import PRETRAIN, SEARCH, assert_identical, blobs, snapshot
 from photos import timm_model, transformers_model
 from safetensors.torch import save_file
 
-from shotlab.classifier.models.loading import load_model
+from shotlab.classifier.models import model_for
 from shotlab.errors import ShotlabError
-from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.methods.metadapt.search.network import SearchedNetwork
+from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.given import given_network
+from shotlab.models.loading import load_model
 from shotlab.models.pretrained.resnet12_weights import BLOCKS, LAYERS
 from shotlab.training.loop import Session, train
 
@@ -51,7 +52,7 @@ def test_the_baseline_and_the_start_of_the_search_are_the_plain_model(tmp_path, 
         network.pretrain, SEARCH.changed({"block.width": 4}), network.hub
     ).eval()
     for one in (network, searched):
-        torch.testing.assert_close(one(IMAGES).mean((2, 3)), load_model(tmp_path, 32)(IMAGES))
+        torch.testing.assert_close(one(IMAGES).mean((2, 3)), model_for(tmp_path, 32)(IMAGES))
 
 
 def test_a_search_leaves_the_hub_model_frozen_and_its_file_needs_nothing_else(tmp_path, validation):
@@ -65,7 +66,7 @@ def test_a_search_leaves_the_hub_model_frozen_and_its_file_needs_nothing_else(tm
     assert_identical(job.network.train().stem.state_dict(), before)
     job.network.eval().save(tmp_path / "model", "f", 32)
     shutil.rmtree(tmp_path / "hub")
-    loaded = SearchedNetwork.load(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
     torch.testing.assert_close(loaded(IMAGES), job.network(IMAGES))
     assert not torch.allclose(loaded(IMAGES).mean((2, 3)), network(IMAGES).mean((2, 3)))
 

@@ -3,8 +3,7 @@ import torch
 from helpers import CONTROL, PRETRAIN, SEARCH
 from torch.nn import functional as F
 
-from shotlab.methods.plugins.controllers import PluginControlled
-from shotlab.methods.plugins.params import PluginControl
+from shotlab.methods.plugins.controllers import PluginControl, PluginControlled
 
 
 def fitted(search=SEARCH, **options):

@@ -13,24 +13,23 @@ from projects import (
     MAIN_PATH,
     ROOT,
     edit_params,
-    logged,
     new_project,
+    plan_of,
+    run_all,
+    run_report,
     run_stage,
-    run_stages,
-    without_figures,
 )
 
 from shotlab.core.storage import read_json
 from shotlab.errors import ShotlabError
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.methods.plugins.building import code_of
-from shotlab.methods.plugins.controllers import PluginControlled
-from shotlab.methods.plugins.network_recipe import PluginJob
+from shotlab.methods.metadapt.controller_training import ControllerJob
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.plugins.classes import with_code
+from shotlab.methods.plugins.controllers import PluginControl, PluginControlled
+from shotlab.methods.plugins.entries import Plugin, PluginTraining
 from shotlab.methods.plugins.networks import PluginNetwork
-from shotlab.methods.plugins.params import PluginControl, PluginTraining
-from shotlab.models.network import Network
-from shotlab.pipeline.config.checks import load_plan
+from shotlab.models.loading import load_model
+from shotlab.pipeline.checks import load_plan
 from shotlab.training.pretrain import PretrainJob
 
 SET = "shotlab.plugins.set_controller.SetController"
@@ -40,12 +39,9 @@ NAMES = [name for kind in EXAMPLES.values() for name in kind]
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     few = {"methods.main": ["resnet12"], "methods.first_dataset": ["controllers"]}
-    folder = new_project(
-        tmp_path_factory.mktemp("lab"), MAIN_PATH | few | {"plugins": EXAMPLES}, dvc=True
-    )
-    with without_figures():
-        run_stages(folder)
-    return folder
+    folder = new_project(tmp_path_factory.mktemp("lab"), MAIN_PATH | few | {"plugins": EXAMPLES})
+    shutil.copytree(ROOT / "plugins", folder / "plugins")
+    return run_report(run_all(folder))
 
 
 @pytest.fixture
@@ -91,15 +87,38 @@ def test_untrained_set_controllers_give_the_searched_alpha():
     torch.testing.assert_close(alpha[0], network.block.alpha.softmax(1))
 
 
-def test_every_kind_is_tracked_and_gets_its_rows(project):
+def test_every_kind_is_recorded_and_gets_its_rows(project):
     results = pd.read_csv(project / "reports/demo/results.csv")
     assert results.groupby("method").size().to_dict() == dict.fromkeys(
         [*NAMES, "resnet12", "controllers"], 2
     )
     for kind, entries in EXAMPLES.items():
-        _, (run,) = logged(project, f"tags.stage = '{kind[:-1]}_train'")
-        assert (run.info.status, [run.data.tags["method"]]) == ("FINISHED", list(entries))
-        assert "best_val_accuracy" in run.data.metrics
+        (name,) = entries
+        record = read_json(
+            project / f"results/demo/plugins/{name}/glyphs/seed-0/train.json", "record"
+        )
+        assert (record["tags"]["stage"], record["tags"]["method"]) == (f"{kind[:-1]}_train", name)
+        assert "best_val_accuracy" in record["metrics"]
+
+
+def test_a_plug_in_depends_on_the_files_that_its_options_name(tmp_path):
+    for name in ("start.pt", "extra/words.txt", "mean/x"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    options = {
+        "weights": "start.pt",
+        "more": [{"in": "extra/"}],
+        "mode": "mean",
+        "to": "../",
+        "n": 3,
+    }
+    entry = {"plugins.backbones.a": {"use": "plugins.a.B", "options": options}}
+    (run,) = [s.run for s in plan_of(new_project(tmp_path, entry)) if s.name == "backbone_train"]
+    with contextlib.chdir(tmp_path):
+        assert [path.as_posix() for path in run.recipe.files(run)] == ["start.pt", "extra"]
+    assert "metadapt" not in [
+        path.name for s in plan_of(tmp_path) if s.name == "backbone_train" for path in s.code
+    ]
 
 
 @pytest.mark.parametrize(
@@ -119,10 +138,8 @@ def test_a_plug_in_gets_its_counterparts_budget_and_its_own_winner(project, name
 
 def test_a_head_leaves_the_network_as_it_was_and_a_method_may_train_it(project):
     with contextlib.chdir(project):
-        start = Network.load(project / "artifacts/demo/glyphs/seed-0/pretrain/model.safetensors")
-        head, method = (
-            PluginNetwork.load(project / model(name)) for name in ("cosine", "baseline")
-        )
+        start = load_model(project / "artifacts/demo/glyphs/seed-0/pretrain/model.safetensors")
+        head, method = (load_model(project / model(name)) for name in ("cosine", "baseline"))
     images = torch.randint(256, (3, 16, 16, 3))
     assert_identical(head(images), start(images))
     assert head.plugin.weights.std() > 0
@@ -148,11 +165,11 @@ def test_a_plug_ins_model_labels_a_folder_of_any_shape(project, tmp_path, name):
 def test_the_digest_follows_the_files_that_a_plug_in_imports_and_no_others(here):
     (here / "plugins/mine.py").write_text("def late():\n    from . import helper\n")
     (here / "plugins/helper.py").write_text("from plugins.examples import cosines")
-    digests = [code_of("plugins.mine.A")]
+    digests = [with_code(Plugin(use="plugins.mine.A")).code]
     for name in ("other", "helper", "examples"):
         with (here / f"plugins/{name}.py").open("a") as file:
             file.write("\n# edited")
-        digests.append(code_of("plugins.mine.A"))
+        digests.append(with_code(Plugin(use="plugins.mine.A")).code)
     assert digests[0] == digests[1]
     assert len(set(digests)) == 3
 
@@ -290,7 +307,7 @@ def hooked_job(here, validation, name, code=HOOKED):
     (here / "plugins/hooked.py").write_text(code)
     values = PRETRAIN.changed({"schedule": "cosine"}).model_dump()
     params = PluginTraining(**values, use=f"plugins.hooked.{name}", kind="method", size=32)
-    return PluginJob(blobs(), validation, params, 0, lambda: PluginNetwork(params))
+    return PretrainJob(blobs(), validation, params, 0, lambda: PluginNetwork(params))
 
 
 def test_a_plug_ins_own_loss_and_optimiser_train_it(here, validation):
@@ -343,7 +360,7 @@ def test_a_faulty_hook_is_named(here, validation, name, message):
 
 
 def test_a_hook_that_would_never_be_called_is_refused(project, tmp_path):
-    copy = shutil.copytree(project, tmp_path / "copy", ignore=shutil.ignore_patterns("src"))
+    copy = shutil.copytree(project, tmp_path / "copy")
     (copy / "plugins/hooked.py").write_text(HOOKED)
     edit_params(copy, {"plugins.controllers.mean.use": "plugins.hooked.Controller"})
     with pytest.raises(SystemExit, match=r"Controller\.loss would never be called"):
