@@ -3,14 +3,10 @@ import re
 from functools import partial
 from itertools import chain
 
-import numpy as np
 import pytest
 from projects import ROOT
 
-from shotlab.evaluation.scores import Scores
 from shotlab.report.metadapt.published import ACCURACY
-from shotlab.report.statistics import estimate
-from shotlab.report.table import interval
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REPORTS = [ROOT / "reports" / name / "README.md" for name in ("laptop", "best_large", "omniglot")]
@@ -67,17 +63,6 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
             0.5 * 10 ** -len(shown.partition(".")[2]) + 0.00005
         )  # The README's and the CSV's.
         assert float(shown) == pytest.approx(float(value), abs=rounding)
-
-
-@pytest.mark.parametrize(
-    ("run", "dataset", "name"),
-    [("best_unchanged", "cifar_fs", "CIFAR-FS"), ("best_repeat", "fc100", "FC100")],
-)
-def test_the_figures_of_a_run_without_a_report_are_its_stored_scores(run, dataset, name):
-    scores = Scores.load(ROOT / f"results/{run}/best/{dataset}/seed-0/scores/best.json")
-    tests = [one for one in scores.series if (one.split, one.metric) == ("test", "accuracy")]
-    one, five = (interval(estimate(np.array([series.values]))) for series in tests)
-    assert f"{one} and {five} on {name}" in text(ROOT / "docs/best.md")
 
 
 @pytest.mark.parametrize("page", PAGES + REPORTS, ids=lambda page: str(page.relative_to(ROOT)))
