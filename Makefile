@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro test quick report lint docs benchmark verify
+.PHONY: install repro test quick report lint docs benchmark smoke verify
 
 install: .venv/installed
 
@@ -44,6 +44,10 @@ benchmark: install
 	.venv/bin/python -m benchmarks.speed
 	.venv/bin/python -m benchmarks.heads agreement
 	.venv/bin/python -m benchmarks.heads speed
+
+# Each benchmark for a step or two, which shows that it still runs, and measures nothing.
+smoke: install
+	.venv/bin/python -m benchmarks.smoke
 
 lint: install
 	.venv/bin/ruff check .

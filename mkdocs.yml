@@ -10,6 +10,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+not_in_nav: /reports/  # A report's first page links to its others.
+
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -77,6 +79,7 @@ nav:
           - How fit works: docs/estimate.md
       - Results: reports/laptop/README.md
       - Results of best's larger recipe: reports/best_large/README.md
+      - Results of the ResNet-12: reports/resnet12/README.md
       - Results on Omniglot: reports/omniglot/README.md
       - Scores and verdicts: docs/protocol.md
       - Data sets: docs/data.md
@@ -85,3 +88,4 @@ nav:
       - Parameter reference: docs/parameter-reference.md
       - Public interface: docs/interface.md
       - API reference: docs/api.md
+      - Changelog: CHANGELOG.md

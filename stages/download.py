@@ -18,6 +18,7 @@ def main(stage: Stage) -> None:
             splits, work.fingerprint = own_splits(stage, size, work)
         else:
             splits, work.fingerprint = load_dataset(stage.dataset, shared_root() / "data/raw", size)
+        work.mlflow.log_dataset(stage.dataset, work.fingerprint)
         for split, images in splits.items():
             file = folder / f"{split}.safetensors"
             images.save(file, dataset=stage.dataset, fingerprint=work.fingerprint)

@@ -13,15 +13,17 @@ from shotlab.report.build import Report
 
 def main(params: Path, *, headline: bool) -> None:
     lab = (report := Report(load_plan(params))).lab
-    if not report.results.scores:
+    if not (report.results.scores or report.results.stale):
         raise ShotlabError(f"results/{lab.profile} has no scores. Run `dvc repro` first.")
-    folder = Path("reports", lab.profile)
-    if headline:
-        print(*report.headlines(), sep="\n\n")
-    else:
+    folder, by_dvc = Path("reports", lab.profile), "DVC_STAGE" in os.environ
+    if not headline:
         report.write(folder)
-        if "DVC_STAGE" in os.environ:
+        if by_dvc:
             track(report, folder)
+    if headline or by_dvc:
+        print(*report.headlines(), sep="\n\n", end="\n\n")
+    elif left_out := report.results.left_out():
+        print("Left out, since they are out of date:", *left_out, sep="\n")
     print(f"The report is in {folder / 'README.md'}")
 
 

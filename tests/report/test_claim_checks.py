@@ -5,22 +5,15 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from scored import LAPTOP, findings, store
+from scored import findings, store
 
 from shotlab.core.layout import Layout
 from shotlab.core.storage import write_json
-from shotlab.errors import ShotlabError
-from shotlab.methods.metadapt.paper import PAPER as METADAPT
-from shotlab.methods.own_claims import PAPER as OWN
-from shotlab.methods.plan import Plan
-from shotlab.report.build import Report
-from shotlab.report.claim import findings_of
 from shotlab.report.exports import claims_csv
 
 
-def seeded_lab(seeds, **sections):
-    values = LAPTOP.values | {"seeds": seeds} | sections
-    return LAPTOP.model_copy(update={"seeds": seeds, "values": values})
+def recorded(name, seed, branch="", **record):
+    write_json(Layout("laptop", "fc100", branch).record(name, seed), "record", record)
 
 
 def searched(seed, stage, alpha, **params):
@@ -28,13 +21,13 @@ def searched(seed, stage, alpha, **params):
     names = ["zero", "conv1", "conv3", "conv3+"]
     record = {"alpha": (alpha * np.eye(4)[[3, 0, 3, 1, 0, 2]]).tolist(), "operations": names}
     record["params"] = {"search": {"warm_bias": 0.0} | params}
-    write_json(Layout("laptop", "fc100").record(stage, seed), "record", record)
+    recorded(stage, seed, **record)
 
 
 @pytest.mark.parametrize(
     ("seeds", "alpha", "control", "verdict", "checks"),
     [
-        (3, 2.0, 39.5, "supported", "passed"),
+        (3, 2.0, 39.5, "gain", "passed"),
         (2, 2.0, 39.5, "provisional", "passed"),
         (3, 0.1, 39.5, "not tested", "first_order_moved"),
         (3, 0.1, 38.0, "not tested", "block_trained first_order_moved"),
@@ -48,12 +41,13 @@ def test_a_verdict_needs_its_checks_and_three_seeds_which_join_as_they_come(
         store("resnet12", seed=seed, val=40)
         store("resnet12_continued", seed=seed, val=control)
         searched(seed, "dag_first_order", alpha)
-    for seed in range(5):
+    for seed in range(3):
         store("dag_uniform", seed=seed, test=40)
-    found = findings_of(METADAPT.claims, Plan(seeded_lab([0, 1, 2, 3, 4])).results_of())
+    found = findings("metadapt")
     claims = pd.read_csv(io.StringIO(claims_csv(found)))
     row = claims.query("claim == 'optimised_alpha' and shot == 1").iloc[0]
     assert (row["verdict"], row["checks"], row["seeds"]) == (verdict, checks, seeds)
+    assert row.fillna("")["against_paper"] == ("" if verdict == "not tested" else "higher")
     assert row["judged_ci"] > 1.3 * row["ci95"]
     primary = claims.query("primary")
     assert set(primary["claim"]) == {"metadapt_vs_resnet12", "optimised_alpha", "controllers"}
@@ -65,43 +59,40 @@ def test_a_users_claim_is_judged_at_its_own_margin(empty):
         store("flip", seed=seed, test=39)
         store("pixels", seed=seed, test=40)
     entry = {"method": "flip", "baseline": "pixels"}
-    lab = seeded_lab([0, 1, 2], claims={"fine": entry, "coarse": entry | {"margin": 2.0}})
-    found = findings_of(OWN.claims_in(lab), Plan(lab).results_of())
+    found = findings("own", {"claims": {"fine": entry, "coarse": entry | {"margin": 2.0}}})
     assert [(one.verdict, one.among) for one in found[::2]] == [
-        ("contradicted", 4),
-        ("no effect", 4),
+        ("loss", 4),
+        ("negligible", 4),
     ]
 
 
-def checks_of(claim):
-    found = (one for one in findings(METADAPT) if one.claim.name == claim)
+def checks_of(claim, changes=None):
+    found = (one for one in findings("metadapt", changes) if one.claim.name == claim)
     return [{one.check.name: one.value for one in finding.checks} for finding in found]
 
 
 def test_a_bias_that_alpha_started_with_is_no_movement(empty):
     searched(0, "dag_first_order", 2.0, warm_bias=2.0)
-    assert checks_of("optimised_alpha")[0]["first_order_moved"] == 0
+    assert checks_of("optimised_alpha", {"search.warm_bias": 2.0})[0]["first_order_moved"] == 0
 
 
 def test_each_shot_has_its_own_check_from_the_stage_that_measured_it(empty):
     noted = {"metadapt_labels_change_1shot": 0.3, "metadapt_labels_change_5shot": 0.0}
-    write_json(Layout("laptop", "fc100").record("evaluate", 0), "record", {"checks": noted})
-    write_json(Layout("laptop", "fc100", "best").record("evaluate", 0), "record", {"checks": {}})
+    recorded("evaluate", 0, checks=noted)
+    recorded("evaluate", 0, "best", checks={})
     assert [one["metadapt_labels_change"] for one in checks_of("finetune")] == [0.3, 0.0]
 
 
 def test_the_seeds_tasks_are_pooled_to_show_that_a_tasks_own_alpha_wins(empty):
     for seed, (gain, error) in enumerate([(0.5, 0.3), (0.7, 0.4)]):
         noted = {"checks": {"own_alpha_gain_1shot": gain, "own_alpha_error_1shot": error}}
-        write_json(Layout("laptop", "fc100").record("controllers", seed), "record", noted)
+        recorded("controllers", seed, **noted)
     found = [one["own_alpha_wins"] for one in checks_of("controllers")]
     assert found == [pytest.approx(0.6 - 1.96 * 0.25), None]
 
 
-def test_seeds_that_were_trained_differently_are_not_pooled(empty):
-    searched(0, "search", 1.0, steps=300)
-    searched(1, "search", 1.0, steps=300, keep="best")  # A later release records more.
-    Report(Plan(seeded_lab([0, 1, 2])))
-    searched(2, "search", 1.0, steps=9)
-    with pytest.raises(ShotlabError, match=r"seed 2 was trained with search\.steps 9, and seed 0"):
-        Report(Plan(seeded_lab([0, 1, 2])))
+def test_a_check_that_passes_on_one_data_set_does_not_pass_on_another(empty):
+    searched(0, "search", 2.0)
+    found = [one for one in findings("metadapt") if one.claim.name == "metadapt_vs_resnet12"]
+    failed = {(one.setting.dataset, "alpha_moved" in one.failed) for one in found}
+    assert failed == {("fc100", False), ("mini_imagenet", True)}

@@ -1,4 +1,4 @@
-"""From scores to effects, and from verdicts to words."""
+"""From scores to effects."""
 
 import io
 
@@ -8,12 +8,10 @@ import pytest
 from scored import findings, results, store
 
 from shotlab.errors import ShotlabError
-from shotlab.methods.metadapt.paper import PAPER as METADAPT
-from shotlab.report.claim import Claim, Finding, findings_of
+from shotlab.evaluation.claim import Claim
 from shotlab.report.exports import claims_csv
-from shotlab.report.findings import in_words
 from shotlab.report.results import Setting
-from shotlab.report.statistics import estimate
+from shotlab.report.verdict import findings_of
 
 
 def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):
@@ -24,8 +22,9 @@ def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):
     store("flip", test=41.5)
     store("dag_uniform", test=39.7, train=90, val=35)
     store("dag_second_order", test=40, train=88, val=36)
-    claims = pd.read_csv(io.StringIO(claims_csv(findings(METADAPT))))
-    assert ",".join(claims.columns[:8]) == "claim,dataset,way,shot,paper,measured,ci95,verdict"
+    claims = pd.read_csv(io.StringIO(claims_csv(findings("metadapt"))))
+    first = "claim,dataset,way,shot,paper,measured,ci95,verdict,against_paper"
+    assert ",".join(claims.columns[:9]) == first
     rows = claims.query("shot == 1 and dataset == 'fc100'").set_index("claim")
     expected = {
         "uniform_dag": (-0.3, -0.3, "not tested"),
@@ -53,41 +52,7 @@ def test_scores_from_different_episodes_are_not_paired(empty):
     store("resnet12", test=40)
     store("metadapt", "other", test=40)
     with pytest.raises(ShotlabError, match="different episodes"):
-        findings(METADAPT)
-
-
-def answered(tasks):
-    """Each task is the paper's effect and ours, which is good to about ± 0.3."""
-    claim = Claim("a", "A helps", "a", "b")
-    noise = np.resize([-3.0, 3.0], (3, 400))
-    return in_words(
-        [
-            Finding(claim, Setting("fc100", 5, shot), paper, estimate(ours + noise))
-            for shot, (paper, ours) in enumerate(tasks, 1)
-        ]
-    )
-
-
-@pytest.mark.parametrize(
-    ("tasks", "answer"),
-    [
-        ([(2.0, 2.0), (1.0, 1.5)], "Holds"),
-        ([(-0.3, -0.3), (0.2, 0.1)], "Agrees with the paper's small or negative effect"),
-        ([(-0.3, -2.0)], "Differs from the paper's small or negative effect"),
-        ([(2.0, 0.0), (2.0, -0.2)], "No gain that matters"),
-        ([(2.0, 0.25)], "Less than published, if there is a gain at all"),
-        ([(0.5, 0.25)], "Too close to tell"),
-    ],
-)
-def test_a_claim_has_one_answer_where_its_tasks_agree(tasks, answer):
-    assert answered(tasks) == f"- *{answer}:* “A helps” on fc100."
-
-
-def test_no_tasks_answer_hides_anothers():
-    assert answered([(2.0, 1.0), (2.0, -1.0)]).splitlines() == [
-        "- *Holds, with a smaller gain than published:* “A helps” on fc100 (5-way 1-shot).",
-        "- *The method does worse:* “A helps” on fc100 (5-way 2-shot).",
-    ]
+        findings("metadapt")
 
 
 def test_a_claim_with_no_published_figure_is_judged_on_every_scored_task(empty):

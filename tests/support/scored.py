@@ -1,33 +1,51 @@
 """Made-up scores in the laptop profile, for the tests of the report."""
 
+import copy
+import json
+from functools import cache
+
 import numpy as np
-from projects import ROOT
+from projects import ROOT, changed
 
+from shotlab.core.lab import Lab, Shared
 from shotlab.core.layout import Layout
+from shotlab.core.params_file import read_yaml
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.methods.plan import Plan
-from shotlab.pipeline.config.checks import load_plan
-from shotlab.report.claim import findings_of
+from shotlab.pipeline.plan import stages_of
+from shotlab.report.build import Report
+from shotlab.report.results import Results
 
-LAPTOP = load_plan(ROOT / "profiles" / "laptop.yaml").lab
+LAPTOP = read_yaml(ROOT / "profiles" / "laptop.yaml")
 # Episodes differ far more than methods do, so only a paired interval can tell methods apart.
 DIFFICULTY = np.random.default_rng(0).normal(0, 10, 400)
 
 
-def results(paper=None):
-    return Plan(LAPTOP).results_of(paper)
+def stages(changes=None):
+    """The profile's stages with three seeds, and these changes by their dotted names."""
+    return _stages(json.dumps(changes or {}))
 
 
-def findings(paper):
-    return findings_of(paper.claims_in(results(paper).lab), results(paper))
+@cache
+def _stages(changes):
+    values = changed(copy.deepcopy(LAPTOP), {"seeds": [0, 1, 2]} | json.loads(changes))
+    shared = Shared.model_validate({k: v for k, v in values.items() if k in Shared.model_fields})
+    return stages_of(Lab(**dict(shared), values=values))
 
 
-def store(method, episodes="same", count=400, seed=0, **means):
+def results(changes=None):
+    return Results(stages(changes))
+
+
+def findings(paper, changes=None):
+    return next(part.findings for part in Report(stages(changes)).parts if part.name == paper)
+
+
+def store(method, episodes="same", count=400, seed=0, branch="", **means):
     noise = np.random.default_rng(len(method)).normal(0, 1, count)
     series = [
         Series(split, 5, 1, "accuracy", episodes, (mean + DIFFICULTY[:count] + noise).tolist())
         for split, mean in means.items()
     ]
     Scores("fc100", "f", method, seed, 1, False, series).save(
-        Layout("laptop", "fc100").scores(method, seed)
+        Layout("laptop", "fc100", branch).scores(method, seed)
     )

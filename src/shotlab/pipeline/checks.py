@@ -32,9 +32,9 @@ def load_plan(path: Path = PARAMS) -> list[Stage]:
 
 
 def checked_plan(lab: Lab) -> list[Stage]:
-    check_sections(lab)
     for problem in _of_datasets(lab):
         raise lab.error(problem)
+    check_sections(lab)
     if not (stages := stages_of(lab)):
         raise lab.error("no method is listed. Name one under methods.main, such as resnet12.")
     for problem in _of_methods(lab, stages):

@@ -1,9 +1,9 @@
-"""Writing reports/<profile>/, with a part for each paper."""
+"""Writing reports/<profile>/: a first page, and a page for each further topic and each paper."""
 
 import re
-import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,55 +16,69 @@ from matplotlib.figure import Figure
 from shotlab.core.code import PACKAGE
 from shotlab.core.lab import ClaimEntry, Lab
 from shotlab.core.storage import save_figure, write_text
+from shotlab.errors import ShotlabError
 from shotlab.evaluation.claim import Claim
 from shotlab.markup import as_text
 from shotlab.pipeline.plan import Stage
-from shotlab.report import exports, findings, leaderboard, ranking, tables
-from shotlab.report.results import Results
+from shotlab.report import exports, findings, leaderboard, ranking, studies, tables
+from shotlab.report.results import Key, Results, Setting
 from shotlab.report.table import Table, interval
-from shotlab.report.verdict import findings_of
+from shotlab.report.verdict import Finding, findings_of
 
+# The name of the part that has the claims of params.yaml.
 OWN = "own"
+# The pages that every report may have, each with a macro in pages.md.jinja.
+TOPICS = ("claims", "checks", "controls", "leaderboard", "methods", "studies", "budgets")
+# Lists the files that the last run wrote, which are the only ones that the next may remove.
+WRITTEN = ".written"
 
 
 class Part:
     """One paper's part of the report. `own` is its share of the `results`.
 
-    `report` is the package report/NAME/, if there is one. It has a section.md.jinja, and any of the
-    functions `claims`, `figures` and `headline`, which take the results.
+    `report` is the package report/NAME/, if there is one. It may have the functions `claims`,
+    `figures`, `headline` and `note`. Its section.md.jinja may have the macros `warnings`, `tables`
+    for the first page, `page`, `on_claims`, `controls`, `budget` and `on_own_data`.
     """
 
     def __init__(self, name: str, results: Results, templates: jinja2.Environment) -> None:
         self.name, self.results, self.templates = name, results, templates
-        self.own = results.of(name)
+        self.own, lab = results.of(name), results.lab
         scorings = [one for one, *_ in results.scorings.values() if one.group.paper == name]
         self.title = next((one.group.title for one in scorings), "This lab")
         packaged = (PACKAGE / "report" / name / "section.md.jinja").exists()
         self.report: Any = import_module(f"shotlab.report.{name}") if packaged else None
         listed = {(c.name, c.dataset): c for one in scorings for c in one.method.claims}
-        claims = own_claims(results.lab) if name == OWN else [*listed.values()]
+        claims = own_claims(lab) if name == OWN else [*listed.values()]
         claims += self.report.claims(results) if hasattr(self.report, "claims") else []
         self.findings = findings_of(claims, results)
-        unmeasured = self.findings and not any(one.measured for one in self.findings)
-        if name != OWN and unmeasured and results.lab.at("claims"):
-            # The user has questions of their own, and takes at most a baseline from this paper.
-            self.title, self.report, self.findings = "Baselines", None, []
+        self.measured = any(one.measured for one in self.findings)
+        if lab.at("claims") and name != OWN and not self.measured:
+            self.findings = []  # The lab has questions of its own.
+        # A lab may take only a baseline from a paper, and then has no use for its tables.
+        tested = {claim.method for claim in claims} & {one.method.name for one in scorings}
+        self.only_baselines = packaged and bool(claims) and not tested
         self.tally = Counter(finding.verdict for finding in self.findings).most_common()
 
-    def figures(self) -> Mapping[str, Figure | None]:
-        return self.report.figures(self.results) if hasattr(self.report, "figures") else {}
+    @property
+    def foremost(self) -> list[Finding]:
+        """Its findings for the first page: the primary ones, or all if it has none of those."""
+        return [one for one in self.findings if one.primary] or self.findings
 
-    def headline(self) -> Table:
-        if hasattr(self.report, "headline"):
-            return self.report.headline(self.results)
-        return tables.every_method(self.own)
+    def call(self, function: str, *arguments: object) -> Any:
+        """What that function of its package gives for the results, or None if it has none."""
+        found = getattr(self.report, function, None)
+        return found and found(self.results, *arguments)
 
     def text(self, macro: str) -> str:
-        """From the paper's own template or, failing that, the plain one."""
-        own = [f"report/{self.name}/section"] if self.report else []
-        names = (f"{name}.md.jinja" for name in [*own, "report/paper"])
-        modules = (self.templates.get_template(name).make_module(vars(self)) for name in names)
-        return getattr(next(one for one in modules if hasattr(one, macro)), macro)().strip()
+        """What that macro of its template gives, or nothing if it has none."""
+        found = getattr(self._macros, macro, None)
+        return found().strip() if found else ""
+
+    @cached_property
+    def _macros(self) -> object:
+        template = f"{self.name}/section.md.jinja"
+        return self.report and self.templates.get_template(template).make_module(vars(self))
 
 
 def own_claims(lab: Lab) -> list[Claim]:
@@ -87,86 +101,155 @@ class Report:
     """The report of these stages, with a part for each paper that has a listed method."""
 
     def __init__(self, stages: Sequence[Stage]) -> None:
-        self.lab, self.results, self.named = stages[0].lab, Results(stages), dict[str, Table]()
+        self.lab, self.results = stages[0].lab, (results := Results(stages))
         self.own_data = self.lab.datasets[0] in self.lab.own_data
         self.templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(PACKAGE),
+            loader=jinja2.FileSystemLoader(PACKAGE / "report"),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
         )
-        self.templates.filters |= {"named": self._collect, "as_text": as_text}
-        papers = [OWN] * bool(self.lab.at("claims")) + [
-            *map(self.results.paper, self.results.methods)
-        ]
-        self.parts = [Part(name, self.results, self.templates) for name in dict.fromkeys(papers)]
-        self.parts.sort(key=lambda part: (part.name != OWN, not part.findings, not part.report))
+        papers = [OWN] * bool(self.lab.at("claims")) + [*map(results.paper, results.methods)]
+        papers += [stage.paper for stage in stages]
+        self.parts = [Part(name, results, self.templates) for name in dict.fromkeys(papers)]
+        self.parts.sort(key=lambda part: (part.name != OWN, not part.report, not part.findings))
         self.findings = [finding for part in self.parts for finding in part.findings]
-        self.results.check_seeds_agree()
-        self.boards = list(leaderboard.boards(self.results))
-        self.synthetic = self.results.synthetic
+        self.judged = [part for part in self.parts if part.measured]
+        self.foremost = [finding for part in self.judged for finding in part.foremost]
+        self._tables: dict[str, Table] = {}
+        self._figures: dict[str, Figure] = {}
 
     def headlines(self) -> list[str]:
-        """For a terminal."""
+        """The main tables and their caveats, for a terminal."""
         if self.own_data:
-            return [ranking.table(self.results, self.lab.datasets[0]).plain(), ""]
-        lines = [table.plain() for part in self.parts if (table := part.headline())]
-        scored = [scores for scores, *_ in self.results.scores.values()]
-        if names := dict.fromkeys(scores.method for scores in scored if scores.transductive):
-            lines.append(
-                f"Transductive on images, so seeing all queries at once: {', '.join(names)}."
-            )
-        if self.synthetic:
+            shown = [ranking.table(self.results, self.lab.datasets[0])]
+        else:
+            own = {
+                part.name: part.call("headline") for part in self.parts if not part.only_baselines
+            }
+            others = self._others([name for name, table in own.items() if table])
+            shown = [*own.values(), tables.test_scores(self.results, others)]
+        lines = [table.plain() for table in [*shown, findings.table(self.foremost)] if table]
+        if left_out := self.results.left_out():
+            lines.append("\n".join(["Left out, since they are out of date:", *left_out]))
+        if self.results.synthetic:
             lines.append("The images are synthetic, so these figures say nothing about the papers.")
         return lines
 
-    def with_one_seed(self) -> list[str]:
-        """The methods that have just one on a data set of images."""
-        scored = self.results.scores.items()
-        names = (name for (on, name), seeds in scored if on in self.lab.data and len(seeds) == 1)
-        return [*dict.fromkeys(names)]
-
     def checked(self) -> dict[str, float]:
         """The value of every check that was measured, for MLflow."""
-        return {
-            f"check_{found.setting.dataset}_{one.check.name}_{found.setting.shot}shot": one.value
-            for found in self.findings
-            for one in found.checks
-            if one.value is not None
-        }
+        values = {}
+        for found in self.findings:
+            dataset, way, shot, _ = found.setting
+            task = f"{way}way_" * (way not in (0, self.results.protocol.way)) + f"{shot}shot"
+            for one in found.checks:
+                if one.value is not None:
+                    values[f"check_{dataset}_{one.check.name}_{task}"] = one.value
+        return values
 
     def write(self, folder: Path) -> None:
-        """The page is removed first and written last, so it never shows another run's figures."""
+        """Write the report, and remove what an earlier run wrote and this one does not.
+
+        The first page is removed first and written last, so it never leads to another run's pages.
+        """
         with (
             sns.axes_style("whitegrid"),
             sns.plotting_context("notebook", font_scale=0.85),
             rc_context({"pdf.fonttype": 42}),  # Publishers refuse the default, Type 3 fonts.
         ):
-            drawn = [{"forest": findings.forest(self.findings)}, *map(Part.figures, self.parts)]
-            figures = {name: one for some in drawn for name, one in some.items() if one}
-            page = self._page(figures)
-            (folder / "README.md").unlink(missing_ok=True)
-            for part in ("figures", "tables"):
-                shutil.rmtree(folder / part, ignore_errors=True)
-            for name in re.findall(r"\]\(figures/(\w+)\.png\)", page):
-                save_figure(figures[name], folder / "figures" / f"{name}.png")
-                figures[name].set_layout_engine("none")  # It is done, and is half of the work.
-                save_figure(figures[name], folder / "figures" / f"{name}.pdf")
-        for name, table in self.named.items():
-            write_text(folder / "tables" / f"{name}.tex", table.latex())
-        write_text(folder / "results.csv", exports.results_csv(self.results))
-        write_text(folder / "claims.csv", exports.claims_csv(self.findings))
-        write_text(folder / "README.md", re.sub(r"\n{3,}", "\n\n", page).strip() + "\n")
+            pages = self._pages()
+            texts = {f"tables/{name}.tex": table.latex() for name, table in self._tables.items()}
+            texts["results.csv"] = exports.results_csv(self.results, self._note)
+            texts["claims.csv"] = exports.claims_csv(self.findings)
+            texts |= {f"{name}.md": page for name, page in pages.items()}
+            drawn = {
+                f"figures/{name}.{suffix}": figure
+                for name, figure in self._figures.items()
+                for suffix in ("png", "pdf")
+            }
+            _make_room(folder, {*texts, *drawn})
+            for name, figure in drawn.items():
+                save_figure(figure, folder / name)
+                figure.set_layout_engine("none")  # It is done, and is half of the work.
+        for name, text in texts.items():
+            write_text(folder / name, text)
 
-    def _page(self, figures: Mapping[str, Figure]) -> str:
-        shared = self.templates.globals
-        shared |= {"lab": self.lab, "figures": figures, "tables": tables, "interval": interval}
-        macros = self.templates.get_template("report/macros.md.jinja").module
-        shared |= {name: getattr(macros, name) for name in ("coverage", "figure", "provenance")}
-        page = self.templates.get_template(f"report/{'own' if self.own_data else 'page'}.md.jinja")
-        return page.render(vars(self), claims=findings, ranking=ranking, lone=self.with_one_seed())
+    def _pages(self) -> dict[str, str]:
+        """The pages that have anything to show, by their names, with the first page last."""
+        figures = {"forest": findings.forest(self.findings)}
+        for part in self.parts:
+            figures |= part.call("figures") or {}
+        tuned = {}
+        for stage, record in self.results.records.items():
+            if record.get("trials"):
+                name = "_".join(["study", stage.dataset, *re.findall(r"\w+", stage.label)])
+                tuned[name] = f"{stage.label} on {stage.dataset}"
+                figures[name] = studies.figure(record | {"study": tuned[name]})
+
+        def figure(name: str, words: str) -> str:
+            if not (found := figures.get(name)):
+                return "Not run."
+            self._figures[name] = found
+            return f"![{words}](figures/{name}.png)"
+
+        self.templates.filters |= {"named": self._collect, "as_text": as_text}
+        self.templates.globals |= {
+            "lab": self.lab,
+            "own_data": self.own_data,
+            "drawn": [name for name, one in figures.items() if one],
+            "figure": figure,
+            "interval": interval,
+            "common": tables,
+        }
+        first = {part.name: part.text("tables") for part in self.parts if not self.own_data}
+        context = vars(self) | {
+            "verdicts": findings,
+            "ranking": ranking,
+            "boards": leaderboard.boards,
+            "tuned": tuned,
+            "first": [*filter(None, first.values())],
+            "others": self._others([name for name, text in first.items() if text]),
+        }
+        macros = self.templates.get_template("pages.md.jinja").make_module(context)
+        pages = {part.name: part.text("page") for part in self.parts}
+        pages |= {name: getattr(macros, name)().strip() for name in TOPICS}
+        pages = {name: page for name, page in pages.items() if page}
+        titles = {name: page.partition("\n")[0].removeprefix("# ") for name, page in pages.items()}
+        back = f"\n\nPart of [the results of `{self.lab.profile}`](README.md).\n"
+        pages = {name: page.replace("\n", back, 1) for name, page in pages.items()}
+        pages["README"] = self.templates.get_template("first.md.jinja").render(
+            context, pages=titles
+        )
+        return {
+            name: re.sub(r"\n{3,}", "\n\n", page).strip() + "\n" for name, page in pages.items()
+        }
+
+    def _others(self, papers: list[str]) -> list[Key]:
+        """The scored methods that are none of these papers'."""
+        return [key for key in self.results.scores if self.results.paper(key) not in papers]
+
+    def _note(self, setting: Setting, method: str) -> str:
+        paper = self.results.paper((setting.dataset, method))
+        part = next(part for part in self.parts if part.name == paper)
+        return part.call("note", setting, method) or ""
 
     def _collect(self, table: Table, name: str) -> Table:
         """The templates' filter `named`: a table that was run is also written as LaTeX."""
         if table:
-            self.named[name] = table
+            self._tables[name] = table
         return table
+
+
+def _make_room(folder: Path, names: set[str]) -> None:
+    """Remove the first page and what is no longer written, and note what is about to be.
+
+    A folder without that note is from an earlier release, and its files are only written over.
+    """
+    listing, present = folder / WRITTEN, {*folder.glob("*"), *folder.glob("*/*")}
+    earlier = {*listing.read_text(encoding="utf-8").splitlines()} if listing.exists() else names
+    for path in sorted(present & {folder / name for name in names - earlier}):
+        raise ShotlabError(
+            f"The report needs the name {path}, and did not write that file. Rename it."
+        )
+    for path in present & {folder / name for name in {"README.md", *(earlier - names)}}:
+        path.unlink()
+    write_text(listing, "".join(f"{name}\n" for name in sorted(names)))

@@ -1,34 +1,36 @@
 """results.csv and claims.csv."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import fmean
 
 import pandas as pd
 
 from shotlab.report.results import Results, Setting
 from shotlab.report.statistics import Estimate
+from shotlab.report.table import divergence
 from shotlab.report.verdict import Finding
 
 Row = dict[str, object]
-# For a lab with no claims.
-CLAIM_COLUMNS = ["claim", "dataset", "way", "shot", "paper", "measured", "ci95", "verdict"]
+# What a file begins with when it has no rows.
+RESULT_COLUMNS = "dataset,method,way,shot,metric,mean,ci95,episodes,seeds\n"
+CLAIM_COLUMNS = "claim,dataset,way,shot,paper,measured,ci95,verdict,against_paper\n"
 
 
-def results_csv(results: Results) -> str:
-    return _csv(
-        [
-            _result(results, setting, method, value)
-            for dataset, method in results.scores
-            for setting, value in _reported(results, dataset, method)
-            if value
-        ]
-    )
+def results_csv(results: Results, note: Callable[[Setting, str], str]) -> str:
+    """`note` gives what the method's paper has to say of one of its rows."""
+    rows = [
+        _result(results, setting, method, value, note(setting, method))
+        for dataset, method in results.scores
+        for setting, value in _reported(results, dataset, method)
+        if value
+    ]
+    return _csv(rows) if rows else RESULT_COLUMNS
 
 
 def claims_csv(findings: list[Finding]) -> str:
     rows = []
     for finding in findings:
-        claim, interval = finding.claim, _interval(finding.measured)
+        claim, measured, interval = finding.claim, finding.measured, _interval(finding.measured)
         checks = " ".join(finding.failed) or "passed"
         rows.append(
             {
@@ -37,9 +39,10 @@ def claims_csv(findings: list[Finding]) -> str:
                 "way": finding.setting.way or None,
                 "shot": finding.setting.shot,
                 "paper": finding.paper,
-                "measured": finding.measured and finding.measured.mean,
+                "measured": measured.mean if measured and not measured.diverged else None,
                 "ci95": interval.pop("ci95"),
                 "verdict": finding.verdict,
+                "against_paper": finding.against_paper,
                 "metric": finding.setting.metric,
                 "method": claim.method,
                 "baseline": claim.baseline,
@@ -53,7 +56,7 @@ def claims_csv(findings: list[Finding]) -> str:
                 "more_seeds": finding.more_seeds or "",
             }
         )
-    return _csv(rows)
+    return _csv(rows) if rows else CLAIM_COLUMNS
 
 
 def _reported(
@@ -69,8 +72,10 @@ def _reported(
         yield setting, results.size(setting, method)
 
 
-def _result(results: Results, setting: Setting, method: str, value: Estimate) -> Row:
+def _result(results: Results, setting: Setting, method: str, value: Estimate, note: str) -> Row:
     scores, val = results.scores[setting.dataset, method][0], results.mean(setting, method, "val")
+    notes = [note, results.warning(setting, method), divergence(value)]
+    notes.append(divergence(val) and f"on validation, {divergence(val)}")
     kept = results.by_seed(setting, method, "parameters")
     return {
         "dataset": setting.dataset,
@@ -85,7 +90,7 @@ def _result(results: Results, setting: Setting, method: str, value: Estimate) ->
         "parameters": round(fmean(kept)) if kept else scores.parameters,
         "transductive": scores.transductive,
         "fingerprint": scores.fingerprint[:16],
-        "note": results.warning(setting, method),
+        "note": "; ".join(filter(None, notes)),
     }
 
 
@@ -95,5 +100,5 @@ def _interval(value: Estimate | None) -> Row:
 
 def _csv(rows: list[Row]) -> str:
     counts = dict.fromkeys(("way", "episodes", "seeds"), "Int64")
-    frame = pd.DataFrame(rows).astype(counts) if rows else pd.DataFrame(columns=CLAIM_COLUMNS)
+    frame = pd.DataFrame(rows).astype(counts)
     return frame.to_csv(index=False, float_format="%.4f", lineterminator="\n")

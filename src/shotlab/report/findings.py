@@ -1,52 +1,21 @@
-"""The verdicts in words, in tables, and as a forest plot."""
-
-from collections.abc import Iterator
+"""The verdicts in tables, and as a forest plot."""
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from shotlab.report.table import Bold, Code, Row, Table, digits, interval, noted
-from shotlab.report.verdict import MOST_SEEDS, Checked, Finding
+from shotlab.report.verdict import MOST_SEEDS, Finding
 
-ANSWERS = {
-    "supported": "Holds",
-    "smaller": "Holds, with a smaller gain than published",
-    "contradicted": "The method does worse",
-    "no effect": "No gain that matters",
-    "less than claimed": "Less than published, if there is a gain at all",
-    "inconclusive": "Too close to tell",
-    "consistent": "Agrees with the paper's small or negative effect",
-    "differs": "Differs from the paper's small or negative effect",
-    "provisional": "Too few seeds for a verdict",
-    "not tested": "Not tested, since a check was not passed",
-}
-UNSETTLED = ("not tested", "provisional", "inconclusive")
-
-
-def in_words(findings: list[Finding]) -> str:
-    """Each claim that was run, under its answer. Where its tasks differ in that, they are named."""
-    claims: dict[tuple[str, str], list[Finding]] = {}
-    for finding in sorted(findings, key=lambda one: not one.primary):
-        if finding.measured:
-            claims.setdefault((finding.claim.words, finding.setting.dataset), []).append(finding)
-
-    def having(verdict: str) -> Iterator[str]:
-        for (words, dataset), every in claims.items():
-            if some := [one for one in every if one.verdict == verdict]:
-                mark = "**" * any(one.primary for one in some)
-                tasks = f" ({', '.join(one.setting.task for one in some)})"
-                yield f"{mark}“{words}”{mark} on {dataset}" + tasks * (len(some) < len(every))
-
-    return "\n".join(
-        f"- *{answer}:* {'; '.join(some)}."
-        for verdict, answer in ANSWERS.items()
-        if (some := [*having(verdict)])
-    )
+UNSETTLED = ("not tested", "provisional", "unclear")
+AGAINST = {"agrees": "; as published", "lower": "; below published", "higher": "; above published"}
 
 
 def table(findings: list[Finding]) -> Table:
     def row(finding: Finding) -> Row:
         claim, places, paper = finding.claim, digits(finding.setting.metric), finding.paper
+        # The note of a claim that diverged says on which side.
+        diverged = finding.measured and finding.measured.diverged and finding.note
+        measured = "diverged" if diverged else interval(finding.judged, "+", places)
         unnumbered = "a gain" if claim.published else ""
         words = f"{claim.words} ({claim.source})" if claim.source else claim.words
         return {
@@ -54,48 +23,47 @@ def table(findings: list[Finding]) -> Table:
             "Data set": finding.setting.dataset,
             "Task": finding.setting.task,
             "Published": unnumbered if paper is None else f"{paper:+.{places}f}",
-            "Measured": noted(interval(finding.judged, "+", places), finding.note),
+            "Measured": noted(measured, finding.note),
             "Seeds": finding.measured and finding.measured.seeds,
             "Verdict": Bold(finding.verdict),
+            "Against the paper": finding.against_paper,
             "Checks": reason(finding),
         }
 
-    return Table(map(row, findings))
+    return Table(map(row, findings)).without_empty_columns()
 
 
 def reason(finding: Finding) -> str:
-    """Which checks failed or, for an inconclusive claim, how many more seeds it needs."""
+    """Which checks failed or, for an unclear claim, how many more seeds it needs."""
     if finding.measured and finding.failed:
         low = [one.check.name for one in finding.checks if one.value is not None and not one.passed]
         absent = [name for name in finding.failed if name not in low]
         lists = {"failed": low, "not measured": absent}
         return "; ".join(f"{why}: {', '.join(names)}" for why, names in lists.items() if names)
     parts = ["passed"] if finding.measured and finding.checks else []
-    if finding.verdict == "inconclusive":
+    if finding.verdict == "unclear" and finding.measured and not finding.measured.diverged:
         more = finding.more_seeds
         parts.append(f"needs {more} more seed(s)" if more else f"{MOST_SEEDS} seeds would not do")
     return "; ".join(parts)
 
 
 def checks(findings: list[Finding]) -> Table:
-    """A check that has one value for all shots has one row."""
-    shots: dict[tuple[str, int, Checked], set[int]] = {}
-    for finding in findings:
-        for one in finding.checks if finding.measured else ():
-            shots.setdefault((*finding.setting[:2], one), set()).add(finding.setting.shot)
-    return Table(
-        {
+    """A row for each check on each task, whichever claims need it."""
+    rows = {
+        (one.check.name, *finding.setting[:3], one.shown): {
             "Check": Code(one.check.name),
-            "Data set": dataset,
-            "Ways": way or "",
-            "Shots": ", ".join(map(str, sorted(some))),
-            "What is measured": one.check.words,
+            "Data set": finding.setting.dataset,
+            "Task": finding.setting.task,
             "Must exceed": f"{one.check.least:{one.check.form}}",
             "Measured": one.shown,
             "Result": "passed" if one.passed else Bold("failed"),
+            "What is measured": one.check.words,
         }
-        for (dataset, way, one), some in shots.items()
-    )
+        for finding in findings
+        for one in (finding.checks if finding.measured else ())
+    }
+    names = [name for name, *_ in rows]
+    return Table(rows[key] for key in sorted(rows, key=lambda key: names.index(key[0])))
 
 
 def forest(findings: list[Finding]) -> Figure | None:
@@ -104,7 +72,7 @@ def forest(findings: list[Finding]) -> Figure | None:
     if not shown:
         return None
     shown.sort(key=lambda one: not one.primary)
-    figure = Figure(figsize=(14, 1.1 + 0.27 * len(shown)), layout="constrained")
+    figure = Figure(figsize=(13.5, 1.1 + 0.27 * len(shown)), layout="constrained")
     axes = figure.subplots()
     for row, one in enumerate(shown):
         effect = one.judged
@@ -115,11 +83,7 @@ def forest(findings: list[Finding]) -> Figure | None:
         if one.paper is not None:
             axes.plot(one.paper, row, "D", color="C1", markerfacecolor="none")
     names = [f"{one.claim.words}: {one.setting.dataset}, {one.setting.task}" for one in shown]
-    verdicts = [
-        f"{one.verdict} (seeds: {one.measured.seeds}" + f"; {reason(one)}" * bool(reason(one)) + ")"
-        for one in shown
-        if one.measured
-    ]
+    verdicts = [one.verdict + AGAINST.get(one.against_paper, "") for one in shown]
     axes.axvline(0, color="0.2", linewidth=1)
     axes.set(xlabel="effect (points of accuracy)", ylim=(len(shown) - 0.5, -0.5))
     for side, labels in ((axes, names), (axes.secondary_yaxis("right"), verdicts)):

@@ -7,8 +7,8 @@ import numpy as np
 
 from shotlab.report.results import Results
 from shotlab.report.statistics import Estimate, estimate
-from shotlab.report.table import Code, Row, Table, interval
-from shotlab.report.tables import scores_row
+from shotlab.report.table import Row, Table, interval
+from shotlab.report.tables import named, scores_row
 
 
 class Choice(NamedTuple):
@@ -55,9 +55,7 @@ def choice(results: Results, dataset: str) -> Choice | None:
 def table(results: Results, dataset: str) -> Table:
     rows, baseline = [], results.baseline(dataset)
     for rank, method in enumerate(ranked(results, dataset), 1):
-        note = " (transductive)" * results.scores[dataset, method][0].transductive
-        note += " (a control)" * results.methods[dataset, method].control
-        row: Row = {"Rank": rank, "Method": (Code(method), note)}
+        row: Row = {"Rank": rank, "Method": named(results, dataset, method)}
         row |= scores_row(results, dataset, method)
         for setting in results.settings(dataset) if baseline not in (None, method) else ():
             gain = results.difference(setting, method, str(baseline))

@@ -1,14 +1,14 @@
 """Stored scores and records, and the estimates that follow from them."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from shotlab.core.config import flattened
 from shotlab.core.storage import read_json
 from shotlab.datasets.table import DATASETS
 from shotlab.errors import ShotlabError
@@ -16,6 +16,7 @@ from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.evaluation.variations import variations
 from shotlab.methods.bsmall.params import BY_LAYER
+from shotlab.pipeline.freshness import why_run_stale, why_stale
 from shotlab.pipeline.plan import Stage
 from shotlab.report.statistics import Estimate, estimate, over_seeds
 
@@ -23,6 +24,9 @@ Record = dict[str, Any]
 Key = tuple[str, str]  # A data set and a method.
 # What earlier releases stored as the record of a stage that had nothing to do.
 PLACEHOLDER = b'{"skipped": true}'
+# An adaptation has diverged if its loss or its squared error is above this. A sinusoid stays
+# within ±5, so no prediction in that range can be so far off.
+DIVERGED = 100
 
 
 class Setting(NamedTuple):
@@ -46,9 +50,12 @@ class Results:
 
     Seeds stand alone: a method has those that are there, and a difference those that both have.
     `scorings` and `methods` have every listed method, and `scores` those that have been run.
+
+    Scores of other parameters or weights than the lab's are left out, with the records behind them,
+    and `stale` has the reasons. With `own_files`, so are those of a plug-in that has been edited.
     """
 
-    def __init__(self, stages: Sequence[Stage]) -> None:
+    def __init__(self, stages: Sequence[Stage], own_files: bool = True) -> None:
         self.lab = stages[0].lab
         datasets = [*self.lab.datasets, *(stage.dataset for stage in stages)]
         stages = sorted(stages, key=lambda stage: datasets.index(stage.dataset))
@@ -56,31 +63,41 @@ class Results:
         for scoring in (scoring for stage in stages for scoring in stage.scorings):
             self.scorings.setdefault((scoring.dataset, scoring.method.name), []).append(scoring)
         self.methods = {key: scorings[0].method for key, scorings in self.scorings.items()}
-        self.scores = {
-            key: found
-            for key, scorings in self.scorings.items()
-            if (found := [Scores.load(one.file) for one in scorings if one.file.exists()])
-        }
-        self.records = {
-            stage: read_json(stage.record, "record")
-            for stage in stages
-            if stage.record.exists() and stage.record.read_bytes().strip() != PLACEHOLDER
-        }
+        self.scores: dict[Key, list[Scores]] = {}
+        self.stale: dict[Scoring, str] = {}
+        current = []
+        for key, scorings in self.scorings.items():
+            for scoring in (one for one in scorings if one.file.exists()):
+                if reason := why_stale(scoring, stages if own_files else ()):
+                    self.stale[scoring] = reason
+                else:
+                    self.scores.setdefault(key, []).append(Scores.load(scoring.file))
+                    current.append(scoring)
+        outdated = _records_behind(self.stale) - _records_behind(current)
+        self.records: dict[Stage, Record] = {}
+        self.stale_runs: dict[str, str] = {}
+        for stage in stages:
+            if not stage.record.exists() or stage.record.read_bytes().strip() == PLACEHOLDER:
+                continue
+            if stage.record in outdated or any(one in self.stale for one in stage.scorings):
+                continue
+            if stage.run and stage.script == "train" and (reason := why_run_stale(stage.run)):
+                self.stale_runs[stage.title] = reason
+            else:
+                self.records[stage] = read_json(stage.record, "record")
 
-    def check_seeds_agree(self) -> None:
-        """Seeds may come from different machines and days, and must be of one recipe to pool."""
-        first: dict[tuple[str, str, str], tuple[Stage, Record]] = {}
-        for stage, record in self.records.items():
-            if stage.script == "train":
-                ours = flattened(record["params"])
-                cell = stage.name, stage.dataset, stage.variant
-                other, theirs = first.setdefault(cell, (stage, ours))
-                for name in (name for name in ours if theirs.get(name, ours[name]) != ours[name]):
-                    raise ShotlabError(
-                        f"{stage.title} was trained with {name} {ours[name]}, and seed "
-                        f"{other.seed} with {theirs[name]}, so they cannot be pooled.\nRun the "
-                        "one that is out of date again, or take it out of seeds."
-                    )
+    def left_out(self) -> list[str]:
+        """A sentence for each reason why some scores or records are out of date."""
+        named: dict[tuple[str, str], dict[str, list[int]]] = {}
+        for one, reason in self.stale.items():
+            methods = named.setdefault((one.dataset, reason), {})
+            methods.setdefault(one.method.name, []).append(one.seed)
+        sentences = []
+        for (dataset, reason), methods in named.items():
+            for seeds in dict.fromkeys(map(tuple, methods.values())):
+                names = ", ".join(name for name, own in methods.items() if (*own,) == seeds)
+                sentences.append(f"{names} on {dataset}, {named_seeds(seeds)}: {reason}.")
+        return sentences + [f"{title}: {reason}." for title, reason in self.stale_runs.items()]
 
     def of(self, paper: str) -> Self:
         """The share of one paper's methods and stages."""
@@ -99,7 +116,7 @@ class Results:
 
     @property
     def synthetic(self) -> bool:
-        return any(DATASETS[name].stands_for for name, _ in self.scores if name in DATASETS)
+        return any(DATASETS[name].stands_for for name, _ in self.methods if name in DATASETS)
 
     def dataset_for(self, dataset: str, method: str = "") -> str:
         """The data set that takes the place of a paper's, among the method's or else the lab's."""
@@ -173,6 +190,7 @@ class Results:
         scores = self.paired(setting, split, method)
         return estimate(scores[0]) if scores else None
 
+    @np.errstate(invalid="ignore")  # Both may have diverged.
     def difference(
         self, setting: Setting, first: str, second: str, split: str = "test"
     ) -> Estimate | None:
@@ -213,6 +231,17 @@ class Results:
             for seeds in stored
         ]
         return paired(each, f"{' and '.join(methods)} on {setting.dataset}") if all(each) else []
+
+
+def _records_behind(scorings: Iterable[Scoring]) -> set[Path]:
+    """The records of the trainings and the studies that these scores came from."""
+    runs = {run.record: run for scoring in scorings for run in scoring.lineage}
+    studies = (study for run in runs.values() for study in run.studies)
+    return {*runs, *(study.layout.record(study.study_name) for study in studies)}
+
+
+def named_seeds(seeds: Sequence[int]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
 
 
 def series_of(seeds: list[Scores], setting: Setting, split: str) -> list[Series]:
@@ -257,4 +286,6 @@ def paired(each: list[list[Series]], names: str) -> list[np.ndarray]:
             "out of date, run `dvc repro`."
         )
     count = min(len(series.values) for series in found)
-    return [np.array([series.values[:count] for series in seeds]) for seeds in each]
+    most = DIVERGED if found[0].metric.startswith(("mse_at_", "loss")) else np.inf
+    values = (np.array([series.values[:count] for series in seeds]) for seeds in each)
+    return [np.where(one > most, np.inf, one) for one in values]

@@ -12,7 +12,8 @@ from scipy.special import stdtrit
 class Estimate:
     """`shares` has each source's variance of the mean, and its number of samples.
 
-    With several seeds, theirs is the last. `by_seed` has each seed's own mean.
+    With several seeds, theirs is the last. `by_seed` has each seed's own mean. `diverged`
+    counts the scores, of all seeds, that are not finite. With any of those there is no mean.
     """
 
     mean: float
@@ -22,6 +23,7 @@ class Estimate:
     shares: tuple[tuple[float, int], ...] = ()
     by_seed: tuple[float, ...] = ()
     risk: float = 0.05
+    diverged: int = 0
 
     def half_width(self, seeds: int | None = None) -> float:
         """At its `risk`, for its own number of seeds or for another with the same spread."""
@@ -63,7 +65,8 @@ def estimate(*terms: np.ndarray) -> Estimate:
         shares.append((by_seed.var(ddof=1) / seeds, seeds))
     episodes = min(term.shape[1] for term in terms)
     found = Estimate(float(by_seed.mean()), 0.0, episodes, seeds, (*shares,), (*by_seed.tolist(),))
-    return replace(found, ci95=found.half_width())
+    diverged = sum(int((~np.isfinite(term)).sum()) for term in terms)
+    return replace(found, ci95=found.half_width(), diverged=diverged)
 
 
 def over_seeds(values: Sequence[float]) -> Estimate | None:

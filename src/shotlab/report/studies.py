@@ -12,6 +12,7 @@ from matplotlib.tri import Triangulation
 Record = Mapping[str, Any]
 
 MARKERS = {"complete": "o", "pruned": "X", "diverged": "v"}
+MOST_LABELS = 16
 
 
 def figure(record: Record) -> Figure | None:
@@ -83,6 +84,9 @@ def _landscape(axes: Axes, record: Record, names: Sequence[str]) -> None:
         won = trial["number"] == record["winner"]
         marker, size = ("*", 15) if won else (MARKERS[trial["state"]], 7)
         axes.plot(*point, marker, color="white", markeredgecolor="black", markersize=size)
+        if len(names) > 1 and len(trials) <= MOST_LABELS and trial["score"] is not None:
+            above: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "size": 8}
+            axes.annotate(f"{trial['score']:.4g}", (point[0], point[1]), (0, 8), **above)
     axes.use_sticky_edges = False
     axes.margins(0.1)
     axes.set_title("Scores (the star is the winner)")

@@ -1,6 +1,5 @@
 """What was measured of a claim and of its checks, and the verdict that follows."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -53,12 +52,16 @@ class Finding:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.judged, self.paper, self.claim.margin, not self.failed)
+        return verdict(self.judged, self.claim.margin, not self.failed)
+
+    @property
+    def against_paper(self) -> str:
+        return "" if self.failed else against_paper(self.judged, self.paper)
 
     @property
     def more_seeds(self) -> int | None:
-        if self.judged and self.verdict == "inconclusive":
-            return seeds_to_decide(self.judged, self.paper, self.claim.margin)
+        if self.judged and self.verdict == "unclear":
+            return seeds_to_decide(self.judged, self.claim.margin)
         return None
 
 
@@ -89,12 +92,10 @@ def checked(check: Check, results: Results, setting: Setting) -> Checked:
     return Checked(check, fmean(values) if len(values) else None)
 
 
-def verdict(
-    measured: Estimate | None, paper: float | None, margin: float, checked: bool = True
-) -> str:
-    """Positive effects favour the method, and `margin` is the smallest that matters.
+def verdict(measured: Estimate | None, margin: float, checked: bool = True) -> str:
+    """What was measured, in a word. A positive effect favours the method.
 
-    `paper` is None for a gain without a figure. `checked` says that no check failed.
+    `margin` is the smallest effect that matters, and `checked` says that no check failed.
     """
     if measured is None:
         return "not run"
@@ -102,27 +103,26 @@ def verdict(
         return "not tested"
     if measured.seeds < LEAST_SEEDS:
         return "provisional"
-    if not math.isfinite(measured.ci95):  # A model diverged on some task.
-        return "inconclusive"
-    if paper is not None and paper < margin:
-        return "consistent" if measured.low <= paper <= measured.high else "differs"
-    short = paper is not None and measured.high < paper
-    if measured.high < -margin:
-        return "contradicted"
-    if measured.low > 0:
-        return "smaller" if short else "supported"
-    if measured.high < margin:
-        return "no effect"
-    return "less than claimed" if short else "inconclusive"
+    if measured.diverged:
+        return "unclear"
+    if -margin < measured.low and measured.high < margin:
+        return "negligible"
+    return "gain" if measured.low > 0 else "loss" if measured.high < 0 else "unclear"
 
 
-def seeds_to_decide(measured: Estimate, paper: float | None, margin: float) -> int | None:
-    """How many more seeds would end `inconclusive`, if the mean and the spread stayed as they are.
+def against_paper(measured: Estimate | None, paper: float | None) -> str:
+    """How the measured effect stands to the published one, or nothing if either is missing."""
+    if measured is None or paper is None or measured.diverged:
+        return ""
+    return "lower" if measured.high < paper else "higher" if measured.low > paper else "agrees"
+
+
+def seeds_to_decide(measured: Estimate, margin: float) -> int | None:
+    """How many more seeds would end `unclear`, if the mean and the spread stayed as they are.
 
     None if no number within reach would: the episodes' share of the interval may be too wide.
     """
     for seeds in range(measured.seeds, MOST_SEEDS + 1):
-        expected = replace(measured, ci95=measured.half_width(seeds))
-        if verdict(expected, paper, margin) != "inconclusive":
+        if verdict(replace(measured, ci95=measured.half_width(seeds)), margin) != "unclear":
             return seeds - measured.seeds
     return None

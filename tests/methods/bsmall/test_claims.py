@@ -1,5 +1,7 @@
 """B-SMALL's effects and checks, on made-up results with known answers."""
 
+import re
+
 import numpy as np
 import pytest
 from scored import DIFFICULTY, findings, results
@@ -7,7 +9,8 @@ from scored import DIFFICULTY, findings, results
 from shotlab.core.layout import Layout
 from shotlab.core.storage import read_json, write_json
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.methods.bsmall.paper import PAPER
+from shotlab.report.bsmall import models, tables
+from shotlab.report.exports import results_csv
 from shotlab.report.results import Setting
 
 
@@ -41,7 +44,7 @@ def trained(method, seed, accuracy, branch="bsmall", train=70, steps=900, shot=1
 
 def finding(claim, shot=1):
     wanted = claim, "cifar_fs", 5, shot
-    return next(one for one in findings(PAPER) if (one.claim.name, *one.setting[:3]) == wanted)
+    return next(one for one in findings("bsmall") if (one.claim.name, *one.setting[:3]) == wanted)
 
 
 def test_planted_effects_are_found_with_their_signs():
@@ -58,16 +61,18 @@ def test_planted_effects_are_found_with_their_signs():
         ):
             trained(name, seed, accuracy, "bsmall_variants", train)
     found = {
-        one.claim.name: (one.measured.mean, one.verdict) for one in findings(PAPER) if one.measured
+        one.claim.name: (one.measured.mean, one.verdict)
+        for one in findings("bsmall")
+        if one.measured
     }
     assert found == {
-        "bsmall_vs_maml": (pytest.approx(3), "supported"),
-        "bsmall_sparsity": (pytest.approx(-2), "differs"),
-        "bsmall_smaller_gap": (pytest.approx(0.2), "supported"),
-        "few_bsmall_vs_few_maml": (pytest.approx(2), "supported"),
-        "few_bsmall_smaller_gap": (pytest.approx(15), "supported"),
-        "few_bsmall_vs_few_dropout": (pytest.approx(-2), "contradicted"),
-        "bsmall_90_vs_maml_90": (pytest.approx(1), "supported"),
+        "bsmall_vs_maml": (pytest.approx(3), "gain"),
+        "bsmall_sparsity": (pytest.approx(-2), "loss"),
+        "bsmall_smaller_gap": (pytest.approx(0.2), "gain"),
+        "few_bsmall_vs_few_maml": (pytest.approx(2), "gain"),
+        "few_bsmall_smaller_gap": (pytest.approx(15), "gain"),
+        "few_bsmall_vs_few_dropout": (pytest.approx(-2), "loss"),
+        "bsmall_90_vs_maml_90": (pytest.approx(1), "gain"),
     }
 
 
@@ -110,16 +115,21 @@ def test_the_ratio_of_errors_has_the_interval_of_a_bootstrap():
     ours = theirs * generator.uniform(0.2, 1, 600)
     for method, errors in (("maml", theirs), ("bsmall", ours)):
         store(method, 0, {("test", 0, 10, "mse_at_10"): errors}, "sinusoid")
-    found = results(PAPER).reduction(Setting("sinusoid", 0, 10, "mse_at_10"), "bsmall", "maml")
+    found = models.reduction(results(), Setting("sinusoid", 0, 10, "mse_at_10"), "bsmall", "maml")
     drawn = generator.integers(600, size=(4000, 600))
     again = 100 * (1 - ours[drawn].mean(1) / theirs[drawn].mean(1))
     assert found.mean == pytest.approx(100 * (1 - ours.mean() / theirs.mean()))
     assert found.ci95 == pytest.approx(1.96 * again.std(), rel=0.05)
 
 
-def test_a_task_that_diverges_is_counted_and_gives_no_verdict():
+@pytest.mark.parametrize("error", [np.inf, 4.6e14, 208.0])
+def test_a_task_that_diverges_is_counted_and_gives_no_figure_and_no_verdict(error):
     for seed in (0, 1, 2):
-        for method, first in (("maml", np.inf if seed else 1), ("bsmall", 1)):
+        for method, first in (("maml", error if seed else 40), ("bsmall", 1)):
             store(method, seed, {("test", 0, 5, "mse_at_10"): [first, 0.5, 0.2]}, "sinusoid")
-    (found,) = (one for one in findings(PAPER) if one.measured)
-    assert (found.note, found.verdict) == ("maml diverged on 2 of 9 tasks", "not tested")
+    (found,) = (one for one in findings("bsmall") if one.measured)
+    said = "diverged on 2 of 9 tasks"
+    assert (found.note, found.verdict) == (f"maml {said}", "not tested")
+    row = tables.sinusoids(results(), last=True).rows[0]
+    assert [*row.values()][2:5:2] == [said, said]
+    assert re.search(f"maml,,5,mse_at_10,inf,.*,{said}", results_csv(results(), lambda *_: ""))

@@ -1,15 +1,16 @@
 """`shotlab compare`, on scores with known differences."""
 
-import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from photos import rows, shotlab
-from projects import ROOT, command, edit_params
+from projects import ONLY_BASELINES, edit_params, make_lab, tiny
 from scipy import stats
 
 from shotlab.core.layout import Layout
+from shotlab.core.storage import write_json
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.pipeline.commands.compare import plot
 
@@ -28,9 +29,13 @@ def store(method, mean, seed=0, episodes="same", branch=""):
     return values
 
 
+def git(*words):
+    subprocess.run(["git", *words], check=True, capture_output=True)
+
+
 def commit():
-    command(".", "git", "add", "--all")
-    command(".", "git", "-c", "user.name=a", "-c", "user.email=a@a", "commit", "-m", "Score")
+    git("add", "--all")
+    git("-c", "user.name=a", "-c", "user.email=a@a", "commit", "-m", "Score")
 
 
 def differences(*words):
@@ -41,8 +46,9 @@ def differences(*words):
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "profiles" / "demo.yaml", "params.yaml")
-    command(".", "git", "init")
+    listed = {"methods.main": ["pixels", "resnet12", "metadapt", "flip", "dag_all_ops"]}
+    make_lab(tmp_path, tiny(ONLY_BASELINES | listed))
+    git("init")
 
 
 def test_two_methods_get_the_paired_interval_on_validation_unless_asked_for_test():
@@ -73,9 +79,53 @@ def test_the_spread_between_seeds_widens_the_interval_and_only_shared_seeds_coun
     assert differences("metadapt", "HEAD") == {("metadapt", "metadapt"): 10}
 
 
+def test_seeds_that_were_not_trained_again_are_left_out_and_named():
+    edit_params(Path(), {"seeds": [0, 1, 2, 3, 4]})
+    for seed in range(5):
+        store("metadapt", 43, seed), store("resnet12", 40, seed)
+    commit(), store("metadapt", 48, 1)
+    same, moved = rows(shotlab("compare", "workspace", "HEAD", "--format", "csv"))
+    assert (float(moved["difference"]), moved["seeds"]) == (pytest.approx(5, abs=0.3), "1")
+    assert moved["note"] == "left out as unchanged: seeds 0, 2, 3, 4"
+    assert (float(same["difference"]), same["seeds"], same["note"]) == (0, "5", "")
+    printed = shotlab("compare", "workspace", "HEAD").stdout
+    assert "the same on both sides: seeds 0, 2, 3, 4 of metadapt." in printed
+    assert differences("metadapt", "HEAD", "--seed", "0") == {("metadapt", "metadapt"): 0}
+    assert differences("metadapt", "resnet12", "--seed", "1") == {("metadapt", "resnet12"): 8}
+    assert "no scores for seed 7" in str(
+        shotlab("compare", "metadapt", "HEAD", "--seed", 7).exception
+    )
+
+
+def test_stale_seeds_are_left_out_with_the_reason_and_a_commit_has_its_own_parameters(caplog):
+    def pretrained(seed, steps):
+        record = {"params": {"pretrain": {"steps": steps}}}
+        write_json(Layout("demo", "glyphs").record("pretrain", seed), "record", record)
+
+    edit_params(Path(), {"seeds": [0, 1], "pretrain.steps": 40})
+    for seed in (0, 1):
+        pretrained(seed, 40), store("resnet12", 40, seed), store("pixels", 30, seed)
+    commit(), edit_params(Path(), {"pretrain.steps": 300})
+    reason = "pretrain.steps is 300, and its model was trained with 40"
+    assert f"seed 0 or 1: {reason}" in str(shotlab("compare", "resnet12", "HEAD").exception)
+    assert differences("workspace", "HEAD") == {("pixels", "pixels"): 0}
+    assert f"resnet12 on glyphs has no current scores for seed 0 or 1: {reason}" in caplog.text
+    pretrained(0, 300), store("resnet12", 45, 0)
+    (row,) = rows(shotlab("compare", "resnet12", "pixels", "--format", "csv"))
+    assert (round(float(row["difference"])), row["seeds"]) == (15, "1")
+    assert f"no current scores for seed 1: {reason}" in caplog.text
+
+
+def test_an_error_that_diverged_has_a_count_and_no_figure():
+    for name, first in {"a": 4.6e14, "b": 1.0}.items():
+        series = [Series("val", 0, 5, "mse_at_5", "same", [first, 0.5, 0.2])]
+        Scores("sinusoid", "f", name, 0, 1, False, series).save(Path(f"{name}.json"))
+    assert shotlab("compare", "a.json", "b.json").stdout.count("diverged on 1 of 3 tasks") == 2
+
+
 def test_other_episodes_and_unknown_names_are_refused():
     store("metadapt", 43), store("resnet12", 40, episodes="other"), store("pixels", 30), commit()
-    command(".", "git", "branch", "pixels")
+    git("branch", "pixels")
     for second, message in (
         ("resnet12", "different episodes"),
         ("resnet", "has pixels, resnet12, metadapt"),
@@ -90,8 +140,8 @@ def test_other_episodes_and_unknown_names_are_refused():
     [("table", "  +0.00 ± 0.00  "), ("markdown", "| +0.00 ± 0.00 |"), ("latex", r"& +0.00 $\pm$")],
 )
 def test_each_format_names_its_episodes(form, cell):
-    store("dag_uniform", 43)
-    printed = shotlab("compare", "dag_uniform", "workspace", "--format", form).stdout
+    store("dag_all_ops", 43)
+    printed = shotlab("compare", "dag_all_ops", "workspace", "--format", form).stdout
     assert cell in printed
     assert "on validation episodes" in printed
 
@@ -194,13 +244,12 @@ def panel(monkeypatch):
     return drawn
 
 
-@pytest.mark.slow
 def test_experiments_are_drawn_against_the_parameter_that_differs(panel):
     means = {}
     for name, rate, mean in [("c", 0.1, 41), ("a", 0.001, 43), ("b", 0.01, 46)]:
         edit_params(Path(), {"search.lr": rate})
         means[rate] = store("metadapt", mean).mean()
-        commit(), command(".", "git", "tag", name)
+        commit(), git("tag", name)
     axes = panel("c", "a", "b")
     assert (axes.get_xlabel(), axes.get_xscale()) == ("search.lr", "log")
     assert axes.lines[0].get_xydata() == pytest.approx(np.array(sorted(means.items())))

@@ -20,8 +20,9 @@ LABELS = {
 
 
 def headline(results: Results) -> Table:
-    rows, compared = [], any(method == BASELINE for _, method in results.scores)
+    rows = []
     for dataset in results.lab.at(BEST):
+        compared = (dataset, BASELINE) in results.scores
         for setting in results.settings(dataset):
             row: Row = {"Data set": dataset, "Task": setting.task}
             for method in (BASELINE, BEST) if compared else (BEST,):
@@ -32,7 +33,7 @@ def headline(results: Results) -> Table:
                 row["Published MetAdapt"] = f"{figure:.2f}"
             if highest := published.HIGHEST.get(setting[:3]):
                 row["Highest published"] = f"{highest[1]:.2f} ({highest[0]})"
-            rows.append(row)
+            rows.append(row | {"Seeds": len(results.scores.get((dataset, BEST), ()))})
     return Table(rows)
 
 
@@ -43,7 +44,7 @@ def members(results: Results) -> Table:
             rows.append(
                 {
                     "Data set": stage.dataset,
-                    "Network": stage.label,
+                    "Stage": f"{stage.name} {stage.variant}",
                     "Seed": stage.seed,
                     "Widths": ", ".join(map(str, params["widths"])),
                     "Steps": f"{params['steps']:,} of {params['batch_size']} images",
@@ -55,7 +56,7 @@ def members(results: Results) -> Table:
 
 
 def rows(results: Results) -> Table:
-    """`results` are the paper's own."""
+    """Each of `best`'s methods with its test scores. `results` are only its own."""
     found = []
     for (dataset, method), seeds in results.scores.items():
         label = LABELS.get(method, "A variant of the recipe")

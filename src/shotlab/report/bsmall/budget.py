@@ -1,4 +1,4 @@
-"""What B-SMALL's models were trained with, and how that was tuned."""
+"""What B-SMALL's models were trained with."""
 
 from collections.abc import Iterator
 
@@ -14,25 +14,6 @@ def recipes(results: Results) -> Table:
         {"Data set": dataset, "Task": task, "Model": Code(name)} | _described(params)
         for dataset, task, name, params in _used(results)
     )
-
-
-def studies(results: Results) -> Table:
-    rows: list[Row] = []
-    for stage, record in results.records.items():
-        if trials := record.get("trials"):
-            scores = [trial["score"] for trial in trials if trial["state"] == "complete"]
-            winner = next(trial for trial in trials if trial["number"] == record["winner"])
-            rows.append(
-                {
-                    "Data set": stage.dataset,
-                    "Model": Code(stage.variant),
-                    "Trials × steps": f"{len(trials)} × {record['params']['trial']['steps']:,}",
-                    "Tuned": ", ".join(winner["values"]),
-                    "Scores": f"{min(scores):.3g} to {max(scores):.3g}",
-                    "Winner": f"trial {winner['number']}",
-                }
-            )
-    return Table(rows)
 
 
 def _used(results: Results) -> Iterator[tuple[str, str, str, Record]]:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from shotlab.evaluation.claim import Check, Claim, Task
 from shotlab.methods.bsmall.params import SINUSOID
 from shotlab.report.bsmall import checks, models
@@ -13,6 +11,7 @@ from shotlab.report.bsmall.models import ERROR, PLAIN, Entry
 from shotlab.report.bsmall.published import IMAGES, SINUSOIDS, SIZE, TABLE, Row
 from shotlab.report.results import Results, Setting
 from shotlab.report.statistics import Estimate, over_seeds
+from shotlab.report.table import divergence
 
 PRIMARY = {"cifar_fs": [(5, 1), (5, 5)]}
 # The smallest differences that matter: in a loss, and in an error as a percentage of it.
@@ -22,9 +21,9 @@ SMALL_LOSS, SMALL_SHARE = 0.01, 5
 def _caveats(results: Results, setting: Setting, claim: Claim) -> str:
     """The layers that the method has lost, and the tasks on which either side diverged."""
     notes, names = [results.warning(setting, claim.method)], (claim.method, claim.baseline)
-    for name, errors in zip(names, results.paired(setting.of(ERROR), "test", *names), strict=False):
-        if count := np.isinf(errors).sum():
-            notes.append(f"{name} diverged on {count} of {errors.size:,} tasks")
+    for name in names:
+        if count := divergence(results.mean(setting.of(ERROR), name)):
+            notes.append(f"{name} {count}")
     return "; ".join(filter(None, notes))
 
 
@@ -49,7 +48,7 @@ _claim = partial(Claim, note=_caveats)
 
 
 def claims(results: Results) -> Iterator[Claim]:
-    for dataset in TABLE:
+    for dataset in sorted(TABLE, key=TABLE.__getitem__):
         yield from _of_table(dataset, results.lab.at(f"data.{dataset}.size") == SIZE[dataset])
     yield from _of_sinusoids()
     for pair in models.pairs(little := models.on_little_data(results), "classes", "images"):

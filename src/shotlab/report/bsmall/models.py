@@ -1,13 +1,13 @@
 """B-SMALL's models in the results: their tasks, their records, and the experiments they form."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shotlab.core.config import flattened
-from shotlab.methods.bsmall.core.params import ImageModel
-from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, VARIANTS
+from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, VARIANTS, ImageModel
 from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate
 
@@ -134,6 +134,21 @@ def prunable(results: Results, setting: Setting, method: str) -> dict[int, float
     return {seed: point.get(PRUNABLE, point["sparsity"]) for seed, point in kept.items()}
 
 
+def sparsity_was_set(results: Results, setting: Setting, method: str) -> bool:
+    """Whether the model was pruned to a given sparsity, and not by the rule log α > 3."""
+    if not any(results.by_seed(setting, method)):
+        return False
+    planned = results.scorings[setting.dataset, method][0].runs[0].params.values()
+    ours = [one for one in planned if not setting.way or (one.way, one.shot) == setting[1:3]]
+    return method.startswith("maml_pruned") or any(one.sparsity is not None for one in ours)
+
+
+def note(results: Results, setting: Setting, method: str) -> str:
+    """The caveat of a row of results.csv."""
+    was_set = setting.metric == "sparsity" and sparsity_was_set(results, setting, method)
+    return "set, not measured" * was_set
+
+
 def reduction(results: Results, setting: Setting, method: str, baseline: str) -> Estimate | None:
     """By what percentage the method's mean error is below the baseline's.
 
@@ -145,4 +160,5 @@ def reduction(results: Results, setting: Setting, method: str, baseline: str) ->
     scale = theirs.mean(1, keepdims=True)
     with np.errstate(invalid="ignore"):  # A task may have diverged.
         ratio = ours.mean(1, keepdims=True) / scale
-        return estimate(100 * (1 - ratio - (ours - ratio * theirs) / scale))
+        found = estimate(100 * (1 - ratio - (ours - ratio * theirs) / scale))
+    return replace(found, diverged=int(np.isinf(ours + theirs).sum()))

@@ -94,7 +94,11 @@ def sparsity_curve(results: Results) -> Figure | None:
         axes.errorbar(
             sparsity, mean, width, fmt="o-", capsize=3, color=COLOURS[method], label=label
         )
-        axes.set(title=f"{setting.dataset}, {setting.task}", xlabel="sparsity (%)", xlim=(-3, 100))
+        axes.set(
+            title=f"{setting.dataset}, {setting.task}",
+            xlabel="sparsity that was set (%)",
+            xlim=(-3, 100),
+        )
     grid[0].set_ylabel("test accuracy (%)")
     grid[0].legend()
     return figure
@@ -111,16 +115,16 @@ def sweep(results: Results) -> Figure | None:
         points = sorted(
             (np.mean(results.by_seed(setting, name)), error.mean)
             for name in names
-            if (error := results.mean(setting, name))
+            if (error := results.mean(setting, name)) and not error.diverged
         )
-        axes.plot(*zip(*points, strict=True), "o-", color=COLOURS[method], label=method)
+        axes.plot(*np.reshape(points, (-1, 2)).T, "o-", color=COLOURS[method], label=method)
     seeds = results.lab.at("bsmall.sinusoid.sweep_seeds")
     maml = [one for one in results.scores.get((SINUSOID, "maml"), []) if one.seed in seeds]
     if dense := [series.values for series in series_of(maml, setting, "test")]:
         axes.axhline(
             np.mean(dense).item(), color=COLOURS["maml"], linestyle="--", label="maml, dense"
         )
-    axes.set(xlabel="sparsity (%)", ylabel="MSE after 10 steps", xlim=(0, 100))
+    axes.set(xlabel="pruned weights (%)", ylabel="MSE after 10 steps", xlim=(0, 100))
     _log_scale(axes)
     axes.legend()
     return figure

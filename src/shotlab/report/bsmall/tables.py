@@ -2,7 +2,7 @@
 
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
 from shotlab.report.bsmall import models, published
-from shotlab.report.results import Results, Setting, pruned_away
+from shotlab.report.results import DIVERGED, Results, Setting, pruned_away
 from shotlab.report.statistics import over_seeds
 from shotlab.report.table import Code, Row, Table, digits, interval, noted
 
@@ -10,34 +10,40 @@ from shotlab.report.table import Code, Row, Table, digits, interval, noted
 def headline(results: Results) -> Table:
     rows = []
     for setting in models.trained_tasks(results):
-        order = ("maml", "bsmall") if setting.dataset == SINUSOID else ("bsmall", "maml")
+        order = ("bsmall", "maml") if setting.way else ("maml", "bsmall")
         gain = results.difference(setting, *order)
         rows.append(
             _where(setting)
-            | {"Metric": "MSE" if setting.dataset == SINUSOID else "accuracy"}
+            | {"Metric": "accuracy (transductive)" if setting.way else "MSE"}
             | _scores(results, setting, "maml", "bsmall")
             | {"Paired gain": interval(gain, "+", digits(setting.metric))}
-            | {"Sparsity": _sparsity(results, setting), "Seeds": gain and gain.seeds}
+            | _sparsities(results, setting)
+            | {"Seeds": gain and gain.seeds}
         )
-    return Table(rows)
+    return Table(rows).without_empty_columns()
 
 
 def images(results: Results) -> Table:
-    """Tables 1 and 2, and below them any other setting that was run."""
-    papers = {
-        Setting(results.dataset_for(dataset, "maml"), way, shot): row
-        for (dataset, way, shot), row in published.IMAGES.items()
-    }
+    """The settings that are listed, those of Tables 1 and 2 first, beside the published figures."""
+    listed, papers = models.image_tasks(results), dict[Setting, published.Row]()
+    for (dataset, *task), row in sorted(
+        published.IMAGES.items(), key=lambda one: published.TABLE[one[0][0]]
+    ):
+        papers[Setting(results.dataset_for(dataset, "maml"), *task)] = row
     rows = []
-    for setting in dict.fromkeys([*papers, *models.image_tasks(results)]):
-        row = _where(setting) | _scores(results, setting, "maml", "bsmall")
-        row["Sparsity"] = _sparsity(results, setting)
-        if paper := papers.get(setting):
-            row["Published MAML"] = f"{paper.maml:.2f}"
-            row["Published B-SMALL"] = f"{paper.bsmall:.2f}"
-            row["Published sparsity"] = f"{paper.sparsity:.0f}"
-        rows.append(row)
-    return Table(rows)
+    for setting in dict.fromkeys(one for one in [*papers, *listed] if one in listed):
+        paper = papers.get(setting)
+        rows.append(
+            _where(setting)
+            | _scores(results, setting, "maml")
+            | {"Published MAML": paper and f"{paper.maml:.2f}"}
+            | _scores(results, setting, "bsmall")
+            | {"Published B-SMALL": paper and f"{paper.bsmall:.2f}"}
+            | _sparsities(results, setting)
+            | {"Published sparsity": paper and f"{paper.sparsity:.0f}"}
+            | {"Seeds": len(results.series(setting, "maml", "test"))}
+        )
+    return Table(rows).without_empty_columns()
 
 
 def batch_norm(results: Results) -> Table:
@@ -66,20 +72,23 @@ def curve(results: Results) -> Table:
     return Table(
         _where(ours.setting)
         | {
-            "Sparsity": f"{ours.model.sparsity:g}",
+            "Pruned to (set)": f"{ours.model.sparsity:g}",
             "MAML, retrained": _score(results, ours.setting, theirs.name),
             "B-SMALL": _score(results, ours.setting, ours.name),
             "Paired gain": interval(results.difference(ours.setting, ours.name, theirs.name), "+"),
-            "log α > 3 (%)": _prunable(results, ours.setting, ours.name),
+            "Measured sparsity": _prunable(results, ours.setting, ours.name),
         }
         for ours, theirs in models.pairs(models.pruned_entries(results), "sparsity")
     )
 
 
-def sinusoids(results: Results) -> Table:
+def sinusoids(results: Results, last: bool = False) -> Table:
+    """Table 3, or with `last` only its rows after the last step."""
     rows = []
     for setting in (one for one in models.tasks(results) if one.dataset == SINUSOID):
         step = int(setting.metric.rpartition("_")[2])
+        if last and step != STEPS[-1]:
+            continue
         row: Row = {"K": setting.shot, "Steps": step}
         row |= _scores(results, setting, "maml", "bsmall")
         row["Error lower by (%)"] = interval(
@@ -98,10 +107,10 @@ def sizes(results: Results) -> Table:
     rows = []
     for setting in models.trained_tasks(results):
         layers = models.layers(results, setting, "bsmall")
-        row = _where(setting) | {"log α > 3 (%)": _prunable(results, setting, "bsmall")}
+        row = _where(setting) | _sparsities(results, setting)
         kept = (one["best"]["step"] for one in models.models(results, setting, "bsmall"))
         row["Step kept"] = ", ".join(f"{step:,.0f}" for step in dict.fromkeys(kept))
-        row["Sparsity by layer"] = ", ".join(f"{share:.0f}" for share in layers)
+        row["Pruned, by layer"] = ", ".join(f"{share:.0f}" for share in layers)
         for method in ("maml", "bsmall"):
             size = results.size(setting, method, "bytes")
             row["Bytes of ", Code(method)] = f"{size.mean:,.0f}" if size else "not run"
@@ -115,13 +124,13 @@ def sweep(results: Results) -> Table:
         [
             {
                 "KL weight": weight,
-                "Sparsity": interval(results.size(setting, ours), places=1),
+                **_sparsities(results, setting, ours),
                 Code("bsmall"): _score(results, setting, ours),
                 Code("maml_pruned"): _score(results, setting, pruned),
             }
             for weight, (ours, pruned) in models.swept(results).items()
         ]
-    )
+    ).without_empty_columns()
 
 
 def sensors(results: Results, network: str) -> Table:
@@ -135,19 +144,25 @@ def sensors(results: Results, network: str) -> Table:
                 "Method": Code(method),
                 "Step": f"{kept['step']:,.0f}",
                 "Validation MSE": noted(
-                    f"{kept['val_mse']:.3f}", pruned_away(model["lost_layers"])
+                    f"{kept['val_mse']:.3f}" if kept["val_mse"] <= DIVERGED else "diverged",
+                    pruned_away(model["lost_layers"]),
                 ),
-                "Sparsity": f"{kept['sparsity']:.1f}",
+                "Measured sparsity": f"{kept['sparsity']:.1f}",
                 "Megabytes sent": f"{kept['bytes'] / 1e6:.1f}",
             }
         )
     return Table(rows)
 
 
-def _sparsity(results: Results, setting: Setting) -> str:
-    """Without an interval where it was set, and so is the same for every seed."""
-    size = results.size(setting, "bsmall")
-    return f"{size.mean:.1f}" if size and size.ci95 < 0.01 else interval(size, places=1)
+def _sparsities(results: Results, setting: Setting, method: str = "bsmall") -> Row:
+    """The share of weights with log α > 3 and, apart from it, any sparsity that was set."""
+    size = results.size(setting, method)
+    if not (size and models.sparsity_was_set(results, setting, method)):
+        return {"Measured sparsity": interval(size, places=1), "Pruned to (set)": None}
+    return {
+        "Measured sparsity": _prunable(results, setting, method),
+        "Pruned to (set)": f"{size.mean:.0f}",
+    }
 
 
 def _prunable(results: Results, setting: Setting, method: str) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import softmax
 
 from shotlab.evaluation.claim import Check
-from shotlab.methods.metadapt.block.params import EDGES
-from shotlab.methods.metadapt.block.warm_start import RESIDUAL_PATH
+from shotlab.methods.metadapt.block import RESIDUAL_PATH
+from shotlab.methods.metadapt.params import EDGES
 from shotlab.report.results import Record, Results, Setting
 
 
@@ -104,7 +104,8 @@ def _keeps_up(results: Results, _: Setting) -> list[float]:
 # fmt: off
 TRAINED = Check(
     "block_trained",
-    "On the first data set, a residual block trained as the graphs are, less resnet12, in points",
+    "A residual block trained as the graphs are, less resnet12, in points. It is a mean over the "
+    "shots, on the first data set",
     -1.0, _keeps_up, "+.2f",
 )
 ORDERS = Check(

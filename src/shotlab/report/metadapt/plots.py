@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import MaxNLocator
 
-from shotlab.methods.metadapt.block.params import EDGES, NODES, Operation
+from shotlab.methods.metadapt.params import EDGES, NODES, Operation
 from shotlab.report.metadapt import published
 from shotlab.report.results import Results
 
@@ -213,5 +213,7 @@ def _curves(results: Results, dataset: str, name: str) -> pd.DataFrame:
 
 
 def _lines(axes: Axes, frame: pd.DataFrame, **groups: object) -> None:
-    sns.lineplot(frame, x="step", y="accuracy (%)", errorbar=None, marker=".", ax=axes, **groups)
+    sns.lineplot(
+        frame, x="step", y="accuracy (%)", errorbar=None, marker=".", mew=0, ax=axes, **groups
+    )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))

@@ -14,7 +14,22 @@ TABLE_5 = {
     "flip": "g. + test-time flip",
     "metadapt": "h. + fine-tuning",
 }
-TABLE_4 = {"s_metadapt": "S-MetAdapt", "metadapt": "MetAdapt"}
+TABLE_2 = {
+    "resnet12": "ResNet-12",
+    "metadapt_transferred": "MetAdapt, with FC100's α",
+    "metadapt": "MetAdapt",
+}
+# By their numbers: the data set, the subject, and the rows' labels by method.
+OF_THE_PAPER = {
+    2: ("mini_imagenet", "miniImageNet", TABLE_2),
+    3: ("fc100", "FC100", {"resnet12": "ResNet-12", "metadapt": "MetAdapt"}),
+    4: (
+        "fc100",
+        "sampled or mixed operations, on FC100",
+        {"s_metadapt": "S-MetAdapt", "metadapt": "MetAdapt"},
+    ),
+    5: ("fc100", "one change at a time, on FC100", TABLE_5),
+}
 CONTROLS = [
     ("What does the search's training do to a plain block?", "resnet12_continued", "resnet12"),
     ("Does the searched block beat that one?", "dag_all_ops", "resnet12_continued"),
@@ -43,24 +58,30 @@ def headline(results: Results) -> Table:
             )
             row: Row = {"Data set": dataset, "Task": setting.task}
             for method in ("pixels", "resnet12", "metadapt"):
-                row[Code(method)] = interval(results.mean(setting, method))
+                listed = (dataset, method) in results.methods
+                row[Code(method)] = interval(results.mean(setting, method)) if listed else None
             row["Paired gain"] = interval(results.difference(setting, "metadapt", "resnet12"), "+")
             if base and full:
                 row["Published"] = f"{base:.2f} → {full:.2f}"
             rows.append(row)
-    return Table(rows)
+    return Table(rows).without_empty_columns()
 
 
 def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> Table:
-    """Our rows with the published figure for each. `dataset` is one of the paper's."""
-    rows = []
+    """Our rows with the published figure for each. `dataset` is one of the paper's.
+
+    The table is empty if no row was run.
+    """
+    rows, ours = [], results.dataset_for(dataset)
+    if not any((ours, method) in results.scores for method in labels):
+        return Table([])
     for method, label in labels.items():
         row: Row = {"Row": label, "Method": Code(method)}
-        for setting in results.settings(results.dataset_for(dataset)):
+        for setting in results.settings(ours):
             row[f"{setting.shot}-shot"] = interval(results.mean(setting, method))
             if figure := published.accuracy(dataset, method, *setting[1:3]):
                 row[f"Published {setting.shot}-shot"] = f"{figure:.2f}"
-        rows.append(row)
+        rows.append(row | {"Seeds": len(results.scores.get((ours, method), ())) or None})
     return Table(rows)
 
 
@@ -89,10 +110,12 @@ def among_others(results: Results, dataset: str, others: list[published.Row]) ->
 
 
 def controls(results: Results) -> Table:
-    rows = []
+    rows, dataset = [], results.lab.datasets[0]
     for question, first, second in CONTROLS:
+        if not {(dataset, first), (dataset, second)} <= results.scores.keys():
+            continue
         row: Row = {"Question": question, "Difference": (Code(first), " − ", Code(second))}
-        for setting in results.settings(results.lab.datasets[0]):
+        for setting in results.settings(dataset):
             row[f"{setting.shot}-shot"] = interval(results.difference(setting, first, second), "+")
         rows.append(row)
     return Table(rows)

@@ -21,7 +21,7 @@ def pairs(results: Results, dataset: str) -> Iterator[tuple[str, str, str]]:
         yield from ((f"{backbone}_{head}", "head", backbone) for head in heads)
 
 
-def beside_ours(results: Results) -> Table:
+def headline(results: Results) -> Table:
     rows, more = [], results.lab.at("plugins.more_datasets", [])
     for dataset in [results.lab.datasets[0], *more]:
         for name, kind, other in pairs(results, dataset):
@@ -31,6 +31,7 @@ def beside_ours(results: Results) -> Table:
             row |= {"Method": Code(name), "Kind": f"{kind}{note}"}
             for setting in results.settings(dataset):
                 row[f"{setting.shot}-shot"] = interval(results.mean(setting, name))
+            row["Seeds"] = len(scores or ())
             row["Beside"] = other and Code(other)
             for setting in results.settings(dataset):
                 gain = results.difference(setting, name, other)

@@ -1,8 +1,10 @@
 """The sides' scores on the seeds and the episodes that they have in common."""
 
-import math
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
@@ -23,10 +25,14 @@ class Entry(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The entries that share a baseline, which is the last of them."""
+    """The entries that share a baseline, which is the last of them.
+
+    `unchanged` has the seeds that were left out, since their scores are the same on two sides.
+    """
 
     setting: Setting
     entries: list[Entry]
+    unchanged: list[int]
 
     @property
     def baseline(self) -> Entry:
@@ -37,7 +43,7 @@ class Group(NamedTuple):
         return len(self.entries) > 1 and all(
             sign * entry.mean.mean >= sign * other.mean.mean
             for other in self.entries
-            if math.isfinite(other.mean.mean)
+            if not other.mean.diverged
         )
 
 
@@ -66,6 +72,11 @@ def groups_of(sides: list[Side], split: str) -> list[Group]:
     return groups
 
 
+@np.errstate(invalid="ignore")  # Both sides may have diverged.
+def _gain(own: np.ndarray, baseline: np.ndarray) -> Estimate:
+    return estimate(own - baseline)
+
+
 def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Iterator[Group]:
     settings = dict.fromkeys(
         Setting(scored.seeds[0].dataset, series.way, series.shot, series.metric)
@@ -80,17 +91,37 @@ def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Itera
         seeds = _matched([having(scored.seeds, setting, split) for _, scored in present])
         names = f"{' and '.join(own[0].method for own in seeds)} on {setting.dataset}"
         values = paired([series_of(own, setting, split) for own in seeds], names)
+        same = _unchanged(seeds, values)
+        if same.all():
+            raise ShotlabError(
+                f"Each seed of {seeds[-1][0].method} is unchanged on one of the sides.\n"
+                "Compare them two at a time, or retrain the same seeds on all."
+            )
+        values = [value[~same] for value in values]
         entries = [
             Entry(
                 side,
                 own[0].method,
                 estimate(value),
-                estimate(value - values[-1]),
+                _gain(value, values[-1]),
                 _caveats(own, setting),
             )
             for (side, _), own, value in zip(present, seeds, values, strict=True)
         ]
-        yield Group(setting, entries)
+        yield Group(setting, entries, [one.seed for one in compress(seeds[-1], same)])
+
+
+def _unchanged(each: list[list[Scores]], values: list[np.ndarray]) -> np.ndarray:
+    """Which seeds a side has from the baseline's own method as they were, while others changed.
+
+    They were not trained again, and would pull the difference towards zero.
+    """
+    found = np.zeros(len(values[-1]), bool)
+    for seeds, own in zip(each, values, strict=True):
+        same = (own == values[-1]).all(1)
+        if seeds[0].method == each[-1][0].method and not same.all():
+            found |= same
+    return found
 
 
 def _caveats(seeds: list[Scores], setting: Setting) -> list[str]:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -33,36 +33,88 @@ class Scored(NamedTuple):
     params: Changes
 
 
+class Lack(NamedTuple):
+    """A seed whose scores are stale for some `reason`, or else missing."""
+
+    where: str
+    dataset: str
+    method: str
+    seed: int
+    reason: str
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """With no `method`, it stands for whichever the other sides have.
 
-    `lacking` explains each method that is listed, and has scores for only some of its seeds.
+    `lacking` explains each seed of a listed method that has no scores, or only stale ones.
     """
 
     name: str
     stored: dict[Key, Scored]
     method: str | None = None
     params: Changes = field(default_factory=dict)
-    lacking: dict[Key, str] = field(default_factory=dict)
+    lacking: Sequence[Lack] = ()
+
+    @property
+    def methods(self) -> set[str]:
+        """The methods that it has scores of, current or not."""
+        return {method for _, method in self.stored} | {one.method for one in self.lacking}
 
 
-def sides_of(names: list[str], profile: str | None) -> list[Side]:
+def sides_of(names: list[str], profile: str | None, seed: int | None = None) -> list[Side]:
     here = cache(lambda: _workspace(profile))  # Saved scores need no project.
     sides = [_saved(name) if _is_saved(name) else _side(name, here(), profile) for name in names]
     wanted = {side.method for side in sides} - {None}
-    lacking = dict.fromkeys(
-        why
-        for side in sides
-        for (_, method), why in side.lacking.items()
-        if method == side.method or (not side.method and (method in wanted or not wanted))
-    )
-    warnings = [*lacking]
-    warnings += ["Run `dvc repro`, or list only the seeds that have run."] * bool(lacking)
+    for number, side in enumerate(sides):
+        methods = {side.method} if side.method else wanted
+        lacking = [one for one in side.lacking if one.method in methods or not methods]
+        sides[number] = _with_seed(replace(side, lacking=lacking), seed)
+    warnings = [*_sentences([one for side in sides for one in side.lacking])]
+    warnings += ["Run `dvc repro`, or list only the seeds that have run."] * bool(warnings)
     warnings += _unequal_seeds([side for side in sides if _is_saved(side.name)])
-    for warning in dict.fromkeys(filter(None, warnings)):
+    for warning in dict.fromkeys(warnings):
         log.warning("%s", warning)
     return sides
+
+
+def _with_seed(side: Side, seed: int | None) -> Side:
+    """The side with only that seed, if one is given. A side with nothing to compare is refused."""
+    if seed is not None:
+        stored = {
+            key: scored._replace(seeds=seeds)
+            for key, scored in side.stored.items()
+            if (seeds := [one for one in scored.seeds if one.seed == seed])
+        }
+        side = replace(side, stored=stored, lacking=[x for x in side.lacking if x.seed == seed])
+    stale = [one for one in side.lacking if one.reason]
+    present = {method for _, method in side.stored}
+    if side.method in present or (present and not side.method):
+        return side
+    if stale:
+        raise ShotlabError(
+            "\n".join([*_sentences(stale), "Run `dvc repro`, or put the values back."])
+        )
+    raise ShotlabError(f"{side.name} has no scores for seed {seed}. Give another --seed.")
+
+
+def _sentences(lacking: list[Lack]) -> Iterator[str]:
+    """One for each cause, with the methods and the seeds that it concerns."""
+    causes: dict[tuple[str, str, str], dict[str, set[int]]] = {}
+    for one in lacking:
+        methods = causes.setdefault((one.where, one.dataset, one.reason), {})
+        methods.setdefault(one.method, set()).add(one.seed)
+    for (where, dataset, reason), methods in causes.items():
+        for seeds in dict.fromkeys(map(frozenset, methods.values())):
+            names = [name for name, own in methods.items() if own == seeds]
+            subject = f"{', '.join(names)} on {dataset} {'has' if len(names) == 1 else 'have'}"
+            listed = " or ".join(map(str, sorted(seeds)))
+            end = (
+                f"current scores for seed {listed}: {reason}"
+                if reason
+                else f"scores for seed {listed}"
+            )
+            yield f"In {where}, {subject} no {end}."
 
 
 def _unequal_seeds(saved: list[Side]) -> Iterator[str]:
@@ -107,7 +159,7 @@ def _side(name: str, here: Side, profile: str | None) -> Side:
     method, revision = None, name
     if at := METHOD_AT.fullmatch(name):
         method, revision = at.groups()
-    elif any(name == known for _, known in here.stored):
+    elif name in here.methods:
         if commit := history.commit_of(name):
             raise ShotlabError(
                 f'"{name}" is a method and a revision. Give {name}@{WORKSPACE} or {commit[:8]}.'
@@ -122,7 +174,7 @@ def _side(name: str, here: Side, profile: str | None) -> Side:
         raise ShotlabError(
             f'"{revision}" is no scored method, experiment or commit.\n{_has(here.stored)}'
         )
-    if not any(method in (None, known) for _, known in side.stored):
+    if not any(method in (None, known) for known in side.methods):
         raise ShotlabError(f"There are no scores for {name}.\n{_has(side.stored, revision)}")
     return replace(side, name=name, method=method)
 
@@ -130,14 +182,15 @@ def _side(name: str, here: Side, profile: str | None) -> Side:
 def _stored(lab: Lab, where: str = "the workspace") -> Side:
     if not (stages := stages_of(lab)):
         return Side(where, {})
-    results, stored, lacking = Results(stages), {}, {}
-    for key, seeds in results.scores.items():
-        stored[key] = Scored(seeds, results.methods[key].params)
-        if absent := [str(one.seed) for one in results.scorings[key] if not one.file.exists()]:
-            lacking[key] = (
-                f"In {where}, {key[1]} on {key[0]} has no scores for "
-                f"seed {' or '.join(absent)}, which {lab.path} lists."
-            )
+    # A revision's plug-ins are not those in the workspace, so their files cannot be checked.
+    results = Results(stages, own_files=lab.root == Path())
+    stored = {key: Scored(one, results.methods[key].params) for key, one in results.scores.items()}
+    lacking = [
+        Lack(where, *key, one.seed, results.stale.get(one, ""))
+        for key, scorings in results.scorings.items()
+        for one in scorings
+        if one in results.stale or (key in stored and not one.file.exists())
+    ]
     return Side(where, stored, None, lab.values, lacking)
 
 

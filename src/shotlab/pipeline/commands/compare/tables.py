@@ -1,11 +1,14 @@
 """A comparison as text: two sides as their difference, and any other number as a paper's table."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from shotlab.markup import as_text
 from shotlab.pipeline.commands.compare.pairing import Entry, Group
 from shotlab.pipeline.commands.compare.sides import Side
-from shotlab.report.table import Bold, Row, Table, digits, in_percent, interval
+from shotlab.report.results import named_seeds
+from shotlab.report.table import Bold, Row, Table, digits, divergence, in_percent, interval
 
 
 def formatted(groups: list[Group], sides: list[Side], split: str, form: str) -> str:
@@ -24,11 +27,21 @@ def formatted(groups: list[Group], sides: list[Side], split: str, form: str) -> 
         note += f" A gain is the paired difference from {sides[-1].name}. The best mean {mark}."
     if min(group.baseline.mean.seeds for group in groups) == 1:
         note += " With one seed, an interval leaves out the spread between trainings."
+    note += "".join(f" {sentence}" for sentence in _unchanged(groups))
     if not all(in_percent(group.setting.metric) for group in groups):
         note += " For an error, lower is better."
     if form == "latex":
         return f"% {note}\n{table.latex()}".rstrip()
     return f"{table}\n\n{as_text(note)}" if form == "markdown" else f"{table.plain()}\n\n{note}"
+
+
+def _unchanged(groups: list[Group]) -> Iterator[str]:
+    """For each set of seeds that was left out, a sentence that names its methods."""
+    methods: dict[str, dict[str, None]] = {}
+    for group in (group for group in groups if group.unchanged):
+        methods.setdefault(named_seeds(group.unchanged), {})[group.baseline.method] = None
+    for seeds, names in methods.items():
+        yield f"Left out, as the scores are the same on both sides: {seeds} of {', '.join(names)}."
 
 
 def _title(group: Group, groups: list[Group]) -> str:
@@ -52,7 +65,7 @@ def _ranking(groups: list[Group], *, starred: bool) -> Table:
         for entry in group.entries:
             row = rows.setdefault(key := (entry.side, entry.method), {"Method": _label(entry)})
             mean = interval(entry.mean, "", places)
-            row[column] = Bold(mean + " *" * starred) if group.is_best(entry) else mean
+            row[column] = (Bold(mean), " *" * starred) if group.is_best(entry) else mean
             if entry is not group.baseline:
                 row[f"{column} gain"] = interval(entry.gain, "+", places)
             header |= dict.fromkeys(row)
@@ -75,21 +88,25 @@ def _counts(groups: list[Group]) -> str:
 
 def _differences(groups: list[Group]) -> Table:
     noted, rows = any(entry.caveats for group in groups for entry in group.entries), []
-    for setting, (a, b) in groups:
+    for setting, (a, b), _ in groups:
         places = digits(setting.metric)
         row = {
             "Data set": setting.dataset,
             "Task": setting.task,
             "Method": " − ".join(dict.fromkeys([a.method, b.method])),
             "Metric": setting.metric,
-            "A": f"{a.mean.mean:.{places}f}",
-            "B": f"{b.mean.mean:.{places}f}",
+            "A": _mean(a, places),
+            "B": _mean(b, places),
             "A − B": interval(a.gain, "+", places),
             "Episodes": str(a.gain.episodes),
             "Seeds": str(a.gain.seeds),
         }
         rows.append(row | ({"Note": _note(a, b)} if noted else {}))
     return Table(rows)
+
+
+def _mean(entry: Entry, places: int) -> str:
+    return divergence(entry.mean) or f"{entry.mean.mean:.{places}f}"
 
 
 def _csv(groups: list[Group], two: bool, split: str) -> str:
@@ -110,13 +127,22 @@ def _csv(groups: list[Group], two: bool, split: str) -> str:
                 "ci95": a.gain.ci95,
                 "episodes": a.gain.episodes,
                 "seeds": a.gain.seeds,
-                "note": _note(a, b),
+                "note": "; ".join(filter(None, [_note(a, b), *_also_noted(group, a)])),
             }
             best = str(group.is_best(a)).lower()
             more = {"name_a": a.side.name, "ci95_a": a.mean.ci95, "best": best}
             rows.append(row if two else row | more)
     frame = pd.DataFrame(rows).astype({"way": "Int64"})
     return frame.to_csv(index=False, float_format="%.4f", lineterminator="\n").rstrip()
+
+
+def _also_noted(group: Group, a: Entry) -> Iterator[str]:
+    """What the other formats say in a cell, or below the table."""
+    for side, entry in (("A", a), ("B", group.baseline)):
+        if entry.mean.diverged:
+            yield f"{side} {divergence(entry.mean)}"
+    if group.unchanged:
+        yield f"left out as unchanged: {named_seeds(group.unchanged)}"
 
 
 def _note(a: Entry, b: Entry) -> str:
