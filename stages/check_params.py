@@ -6,6 +6,7 @@ from shotlab.core.layout import shared_root
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.checks import check_episodes, load_plan
 from shotlab.pipeline.dvc_file import renew
+from shotlab.pipeline.overrides import refuse_overridden
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.pipeline.settings import write_settings
 
@@ -17,6 +18,7 @@ IN_A_COPY = (
 
 def main() -> None:
     check_episodes(stages := load_plan())
+    refuse_overridden(stages)
     if notes := renew(stages):
         again = "\n".join([*notes, "Nothing else was changed. Run the command again."])
         raise ShotlabError(again if shared_root() == Path.cwd().resolve() else IN_A_COPY)

@@ -5,6 +5,7 @@ import io
 from contextlib import nullcontext
 from pathlib import Path
 
+from shotlab.core.config import flattened
 from shotlab.core.storage import write_text
 from shotlab.pipeline.freshness import weights_digest
 from shotlab.pipeline.plan import Stage
@@ -22,6 +23,11 @@ def train_all(stage: Stage) -> None:
     assert stage.run
     run = stage.run.with_winners()
     with working(stage, run.recorded_params, run.fingerprint, run.hardware) as work:
+        # params.yaml has only a study's first trial, so DVC is given the values that were used.
+        tuned = {name for values in run.winners.values() for name in values}
+        for key, value in flattened(run.recorded_params).items():
+            if key.partition(".")[2] in tuned and type(value) in (int, float):
+                work.metrics[f"used.{key}"] = value
         for training in run.trainings():
             train_one(run, training, work)
         if run.hardware.team.writes:

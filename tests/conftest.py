@@ -10,7 +10,7 @@ from photos import class_folders, transformers_model
 from server import serving
 
 from shotlab.classifier import Classifier
-from shotlab.methods.metadapt.search.features import StemFeatures
+from shotlab.methods.metadapt.features import StemFeatures
 from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded

@@ -36,7 +36,9 @@ def test_use_asks_before_it_overwrites_edits(params, flags, typed, kept):
 
 
 def test_an_unknown_profile_lists_the_known_ones(params):
-    assert "best_large, demo, laptop, omniglot, paper" in str(shotlab("use", "desktop").exception)
+    assert "best_large, demo, laptop, omniglot, paper, resnet12" in str(
+        shotlab("use", "desktop").exception
+    )
 
 
 def test_ui_says_when_there_are_no_runs_or_the_port_is_taken(params):
@@ -64,3 +66,21 @@ def test_use_keeps_the_first_seeds_and_does_not_take_that_for_an_edit(params, wr
     assert params.read_text() == demo.replace("\nseeds: [0]", "\nseeds: [4, 2]")
     assert "has 3 seed(s)" in str(shotlab("use", "mine", "--seeds", "4").exception)
     assert shotlab("use", "demo").exit_code == 0
+
+
+def test_use_replaces_a_link_and_leaves_the_profile_behind_it_alone(params):
+    mine = shutil.copy(params, params.parent / "profiles/mine.yaml")
+    params.unlink()
+    params.symlink_to(mine)
+    assert shotlab("use", "omniglot").exit_code == 0
+    assert mine.read_bytes() == (ROOT / "profiles/demo.yaml").read_bytes()
+    assert params.read_bytes() == (ROOT / "profiles/omniglot.yaml").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a: [1", "not valid YAML"), ("", "no parameters"), ("seeds: 1", "seeds")]
+)
+def test_use_refuses_a_profile_that_cannot_run_and_changes_nothing(params, text, message):
+    (params.parent / "profiles/mine.yaml").write_text(text)
+    assert message in str(shotlab("use", "mine", "--yes").exception)
+    assert params.read_bytes() == (ROOT / "profiles/demo.yaml").read_bytes()

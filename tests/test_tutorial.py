@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from photos import shotlab
-from projects import ROOT, edit_params, run_stages, without_figures
+from projects import ROOT, edit_params, run_all, run_report
 
 from shotlab.core.storage import read_arrays
 
@@ -28,8 +28,7 @@ def run(line, monkeypatch):
             monkeypatch.chdir(folder)
         case ["dvc", "repro"]:
             edit_params(Path.cwd(), SHRUNKEN)
-            with without_figures():
-                run_stages(Path.cwd())
+            run_report(run_all(Path.cwd()))
         case ["shotlab", *words]:
             done = shotlab(*words)
             assert done.exit_code == 0, done.exception

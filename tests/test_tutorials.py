@@ -11,10 +11,9 @@ from unittest import mock
 
 import pytest
 from photos import class_folders, photo, shotlab
-from projects import ROOT, command, without_figures
+from projects import ROOT, command
 
 from shotlab.classifier import estimator
-from shotlab.pipeline.run import work  # noqa: F401  (Loaded under a mock, it would keep that.)
 
 PAPER, CLASSIFIER = (
     (ROOT / "docs" / f"tutorial-{name}.md").read_text(encoding="utf-8")
@@ -55,7 +54,7 @@ def test_the_paper_tutorial_prints_what_its_page_shows(tmp_path, monkeypatch, ca
             dry = "--dry-run", "--no-print-directory", "--assume-old=install"
             _, script, *arguments = command(ROOT, *line.split(), *dry).split()
             monkeypatch.setattr(sys, "argv", [script, *arguments])
-            with without_figures(), mock.patch("shotlab.pipeline.tracking.run.Run"):
+            with mock.patch("shotlab.report.build.save_figure"):
                 runpy.run_path(str(ROOT / script), run_name="__main__")
             assert capsys.readouterr().out == shown
         else:

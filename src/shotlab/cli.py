@@ -274,11 +274,29 @@ def compare(
     plot: Annotated[
         Path | None, typer.Option(help="Draw them against the parameter that differs: PNG or PDF.")
     ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Compare this training seed alone.")
+    ] = None,
 ) -> None:
     """Means and paired differences with their intervals, on validation episodes."""
     from shotlab.pipeline.commands import compare as comparison
 
-    typer.echo(comparison.compare(names, "test" if test else "val", form, profile, plot))
+    typer.echo(comparison.compare(names, "test" if test else "val", form, profile, plot, seed))
+
+
+@app.command()
+def reproduce(
+    method: Annotated[str, typer.Argument(help="A method that has scores in results/.")],
+    dataset: Annotated[str | None, typer.Option(show_default="its first")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, show_default="its first")] = None,
+    profile: Annotated[
+        str | None, typer.Option(show_default="params.yaml's, or else the first that has it")
+    ] = None,
+) -> None:
+    """Train and score one stored row again, apart from the project's files, and compare."""
+    from shotlab.pipeline.commands.reproduce import reproduce
+
+    typer.echo(reproduce(method, dataset, seed, profile))
 
 
 @app.command()

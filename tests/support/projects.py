@@ -173,17 +173,39 @@ def run_script(folder, script, *arguments, mlflow=False):
 
 
 def run_stage(folder, address, mlflow=False):
-    (stage,) = [stage for stage in plan_of(folder) if stage.address == address]
-    run_script(folder, stage.script, address, mlflow=mlflow)
+    run_all(folder, [address], mlflow)
 
 
 def run_all(folder, only=(), mlflow=False):
-    """The planned stages in order, or `only` those with these names or addresses. No report."""
+    """The planned stages in order, or `only` those with these names or addresses. No report.
+
+    The test classes are off the disk while anything is trained or chosen.
+    """
     stages = plan_of(folder)
+    assert {*only} <= {name for stage in stages for name in (stage.name, stage.address)}
     with mock.patch("shotlab.pipeline.run.start.stages_of", return_value=stages):
         for stage in stages:
             if not only or {stage.name, stage.address} & {*only}:
-                run_script(folder, stage.script, stage.address, mlflow=mlflow)
+                with without_test_classes(folder) if stage.run else contextlib.nullcontext():
+                    run_script(folder, stage.script, stage.address, mlflow=mlflow)
+    return folder
+
+
+@contextlib.contextmanager
+def without_test_classes(folder):
+    files = list(folder.glob("artifacts/*/*/data/test.safetensors"))
+    hidden = [file.rename(file.parent.with_name("hidden")) for file in files]
+    try:
+        yield
+    finally:
+        for file, away in zip(files, hidden, strict=True):
+            away.rename(file)
+
+
+def run_report(folder):
+    """Without its figures, whose drawing is most of its time."""
+    with mock.patch("shotlab.report.build.save_figure"):
+        run_script(folder, "report")
     return folder
 
 

@@ -16,10 +16,10 @@ from shotlab.core.lab import Lab
 from shotlab.core.layout import SPLITS, Layout
 from shotlab.data.imageset import ImageSet, saved_fingerprint
 from shotlab.data.params import EpisodeShape
-from shotlab.evaluation import variations
 from shotlab.evaluation.claim import Claim, Task
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Series
+from shotlab.evaluation.variations import VARIED_SPLITS, Variation, variations
 from shotlab.models.learner import Learner
 from shotlab.models.loading import load_model
 from shotlab.training.device import Hardware
@@ -79,7 +79,7 @@ def on_episodes(scoring: "Scoring") -> Measured:
     series, seconds = scoring.series(learner, scoring.shapes, scoring.counts)
     shown = {f"{one.shot}shot": fmean(one.values) for one in series if one.split == "val"}
     for one in scoring.variations:
-        counts = {split: scoring.counts[split] for split in variations.SPLITS}
+        counts = {split: scoring.counts[split] for split in VARIED_SPLITS}
         series += scoring.series(learner, one.shapes, counts, one)[0]
     details = {"episode_ms_by_method": {name: round(1000 * seconds, 3)}}
     return Measured(series, learner.size, learner.transductive, shown, details)
@@ -90,7 +90,7 @@ def usual_draws(scoring: "Scoring") -> Iterator[Draw]:
         yield from (Draw(split, shape, "evaluate") for split in SPLITS)
     for one in scoring.variations:
         for shape in one.shapes:
-            for split in variations.SPLITS:
+            for split in VARIED_SPLITS:
                 yield Draw(split, shape, "evaluate or also_score", dataset=one.dataset)
 
 
@@ -214,12 +214,12 @@ class Scoring:
         }
 
     @cached_property
-    def variations(self) -> list[variations.Variation]:
+    def variations(self) -> list[Variation]:
         """The protocols under `also_score` that apply to it."""
         method, chosen = self.method, self.lab.also.methods
         if method.protocol or method.control or (chosen and method.name not in chosen):
             return []
-        every = variations.variations(self.lab, self.dataset)
+        every = variations(self.lab, self.dataset)
         return [one for one in every if one.shapes[0].way in method.ways]
 
     @property
@@ -259,7 +259,7 @@ class Scoring:
         learner: Learner,
         shapes: list[EpisodeShape],
         counts: Mapping[str, int],
-        variation: variations.Variation | None = None,
+        variation: Variation | None = None,
     ) -> tuple[list[Series], float]:
         """Each episode's accuracy, and the median seconds of a test episode of the last shape."""
         found, seconds = [], 0.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shotlab.core.lab import Lab
 from shotlab.data.params import EpisodeShape, ImbalancedShape
 
-SPLITS = ("val", "test")
+VARIED_SPLITS = ("val", "test")
 IMBALANCED = "accuracy_imbalanced"
 
 

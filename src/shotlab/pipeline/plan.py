@@ -92,8 +92,12 @@ class Stage:
 
 def stages_of(lab: Lab) -> list[Stage]:
     """The stages that the listed methods need, each after those that it reads from."""
+    return stages_for(registry.chosen(lab))
+
+
+def stages_for(chosen: Sequence[Scoring]) -> list[Stage]:
     groups: dict[tuple[str, str, str, int], list[Scoring]] = {}
-    for scoring in registry.chosen(lab):
+    for scoring in chosen:
         group = scoring.group
         groups.setdefault((group.stage, group.variant, scoring.dataset, scoring.seed), []).append(
             scoring
@@ -103,7 +107,7 @@ def stages_of(lab: Lab) -> list[Stage]:
         for stage in _for_scoring(scorings):
             first = found.setdefault(stage.address, stage)
             if first.record != stage.record:
-                raise lab.error(f"two recipes have the stage {stage.name}. Rename one.")
+                raise stage.lab.error(f"two recipes have the stage {stage.name}. Rename one.")
     return list(found.values())
 
 

@@ -3,16 +3,17 @@
 import contextlib
 import itertools
 import re
+import shutil
 from unittest import mock
 
 import pytest
 from photos import shotlab
 from projects import EXAMPLES, ONLY_BASELINES, ROOT, new_project
 
-from shotlab.methods.best.single.recipe import SingleRecipe
 from shotlab.pipeline.commands.estimate import costs
 from shotlab.pipeline.commands.estimate.meter import Meter
 from shotlab.pipeline.run import provenance
+from shotlab.training.recipe import Training
 
 
 def minutes(folder):
@@ -27,13 +28,15 @@ def minutes(folder):
 
 def test_a_teachers_pass_is_scaled_to_all_the_training_images(monkeypatch):
     monkeypatch.setattr(costs, "time", mock.Mock(perf_counter=itertools.count().__next__))
-    rehearsal = costs.Rehearsal(None, {}, None, ROOT / "absent")
+    meter = mock.Mock(training=lambda *_: lambda *_: 0)
+    rehearsal = costs.Rehearsal([mock.Mock(scorings=())], {}, meter, ROOT / "absent")
     rehearsal._scale = lambda _, split, cap=None: {"train": 300, "val": 2}[split]
-    student = mock.Mock(SingleRecipe, copies=1, own_validation="", trainings=list, lab=mock.Mock())
-    student.prepares_images = SingleRecipe.prepares_images
-    assert rehearsal._train(student) == 300
-    student.prepares_images = False
-    assert rehearsal._train(student) == 2
+    for prepares, seconds in ((True, 300), (False, 2)):
+        trainings = [Training(mock.Mock(prepares_images=prepares))]
+        run = mock.Mock(
+            params=None, several=False, record=ROOT / "absent", trainings=trainings.copy
+        )
+        assert rehearsal._train(run, tuning=False) == seconds
 
 
 @pytest.mark.slow
@@ -43,7 +46,8 @@ def test_it_covers_every_kind_of_stage_follows_the_steps_and_writes_nothing(tmp_
     monkeypatch.setattr(costs, "SECONDS_EACH", 0)
     monkeypatch.setattr(provenance, "seconds_running", lambda: 0)
     changes = {"pretrain.validate_every": 10**6, "ablate.dag_uniform.episode.way": 7}
-    new_project(tmp_path, {"plugins": EXAMPLES} | changes, dvc=True)
+    new_project(tmp_path, {"plugins": EXAMPLES} | changes)
+    shutil.copytree(ROOT / "plugins", tmp_path / "plugins")
     before, first = sorted(tmp_path.iterdir()), minutes(tmp_path)
     assert {
         "glyphs tune",

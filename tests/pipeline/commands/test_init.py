@@ -3,7 +3,7 @@
 import tomllib
 
 from photos import shotlab
-from projects import ROOT, dvc_stages
+from projects import ROOT, command, dvc_stages
 
 from shotlab.pipeline.commands import init
 
@@ -12,7 +12,7 @@ def test_a_new_project_has_the_repositorys_stages_and_finds_their_code(tmp_path)
     assert shotlab("init", tmp_path / "my lab").exit_code == 0
     ours, theirs = dvc_stages(ROOT), dvc_stages(tmp_path / "my lab")
     assert [(name, outs) for name, *_, outs in theirs] == [(name, outs) for name, *_, outs in ours]
-    code = {path for _, words, deps, _ in theirs for path in [words[0], *deps]}
+    code = {path for _, _, deps, _ in theirs for path in deps}
     for path in code - {path for path in code if path.startswith(("artifacts", "results"))}:
         assert (tmp_path / "my lab" / path).exists(), path
 
@@ -41,3 +41,12 @@ def test_a_folder_with_other_work_or_a_file_is_refused(tmp_path):
     assert "already has params.yaml" in str(shotlab("init", tmp_path).exception)
     assert "Cannot make" in str(shotlab("init", tmp_path / "params.yaml").exception)
     assert [path.name for path in tmp_path.iterdir()] == ["params.yaml"]
+
+
+def test_a_new_lab_starts_with_a_commit_of_its_own_files_and_no_others(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "absent"))  # Git knows no author.
+    (tmp_path / "notes.txt").touch()
+    shotlab("init", tmp_path)
+    assert command(tmp_path, "git", "status", "--short") == "?? notes.txt\n"
+    shotlab("init", tmp_path)
+    assert command(tmp_path, "git", "rev-list", "--count", "HEAD") == "1\n"

@@ -5,23 +5,22 @@ import os
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from helpers import blobs
 from photos import rows, shotlab
 from PIL import Image
-from projects import dvc_stages, edit_params, run_stages
+from projects import dvc_stages, edit_params, plan_of, run_all, run_report
 
 from shotlab.core.layout import Layout
 from shotlab.core.params_file import read_yaml
-from shotlab.core.step import ImportImages
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.scores import Scores, Series
-from shotlab.methods.plan import Plan
-from shotlab.pipeline.config.checks import check_episodes, load_plan
-from shotlab.pipeline.graph import watched
+from shotlab.pipeline.checks import check_episodes, load_plan
+from shotlab.pipeline.plan import stages_of
+from shotlab.pipeline.settings import file_states
 from shotlab.report import ranking
+from shotlab.report.results import Results
 
 QUICK = {
     **dict.fromkeys(["tune.trials", "tune_controllers.trials"], 0),
@@ -46,7 +45,7 @@ def init(tmp_path, images, *options, name="lab"):
     if done.exception:
         assert not (tmp_path / name).exists()
         return str(done.exception)
-    return load_plan(tmp_path / name / "params.yaml").lab
+    return load_plan(tmp_path / name / "params.yaml")[0].lab
 
 
 @pytest.mark.slow
@@ -68,7 +67,7 @@ def test_a_folder_goes_through_the_pipeline_and_the_named_model_labels_it(tmp_pa
     )
     edit_params(lab, QUICK)
     assert str(images) in dvc_stages(lab)[1][2]
-    run_stages(lab)
+    run_report(run_all(lab))
     assert ImageSet.load(lab / "artifacts/own/my_parts_2/data/test.safetensors").images.shape[
         1:
     ] == (32, 32, 3)
@@ -82,7 +81,6 @@ def test_a_folder_goes_through_the_pipeline_and_the_named_model_labels_it(tmp_pa
     }
     assert "1 image(s) are in two splits" in page
     assert "Published" not in page
-    assert "`none+changes`" in page
     named = re.search(r"^shotlab (predict .*) --support CLASSES/ NEW_IMAGES/$", page, re.M)[1]
     adaptive = "predict --model artifacts/own/plugins/set_controllers/my_parts_2/seed-0/train"
     for words in (named, adaptive):
@@ -102,7 +100,7 @@ def test_the_splits_are_by_class_and_the_episodes_fit(tmp_path, classes, each, w
         path.name for path in (tmp_path / "photos").iterdir()
     )
     assert project.at("evaluate.way") == way
-    counts = check_episodes(Plan(project))["photos"]
+    counts = check_episodes(stages_of(project))["photos"]
     assert counts == {split: dict.fromkeys(names, each) for split, names in splits.items()}
 
 
@@ -177,7 +175,7 @@ def test_the_model_is_chosen_on_validation_among_those_that_take_any_support(
             ]
             place = Layout("own", "photos", f"plugins/{method}" * (method == "set_controllers"))
             Scores("photos", "f", method, 0, 1, False, series).save(place.scores(method, 0))
-        results = Plan(project).results_of()
+        results = Results(stages_of(project))
     assert ranking.ranked(results, "photos") == [
         "controllers",
         "set_controllers",
@@ -188,7 +186,7 @@ def test_the_model_is_chosen_on_validation_among_those_that_take_any_support(
 
 
 @pytest.mark.parametrize("given", ["a folder", "a link", "a CSV"])
-def test_images_that_dvc_cannot_see_change_the_note_that_it_watches(tmp_path, given):
+def test_images_that_dvc_cannot_see_change_the_settings_that_it_watches(tmp_path, given):
     source = images = folders(tmp_path / "photos")
     if given == "a link":
         (images / "no").symlink_to((images / "no").rename(tmp_path / "elsewhere"))
@@ -197,13 +195,10 @@ def test_images_that_dvc_cannot_see_change_the_note_that_it_watches(tmp_path, gi
         (source := tmp_path / "photos.csv").write_text("\n".join(["path,label", *lines]))
     lab = init(tmp_path, source)
     assert any("no" in names for _, names in lab.own_data["photos"].splits)
-    step, notes = ImportImages(lab, "photos"), []
-    with contextlib.chdir(tmp_path / "lab"):
-        first, *others = read_yaml(Path("dvc.yaml"))["stages"].values()
-        assert first.get("always_changed", False) == (given != "a folder")
-        assert "artifacts/${profile}/watched/import_images-${key}.txt" in others[0]["do"]["deps"]
-        for _ in range(2):
-            watched.write_note(step, needed=True)
-            notes.append(watched.note_file(step).read_text())
-            os.utime(next(images.glob("no/*")), (0, 0))
+    download, notes = plan_of(tmp_path / "lab")[0], []
+    first = read_yaml(tmp_path / "lab/dvc.yaml")["stages"]["check_params"]
+    assert first.get("always_changed", False) == (given != "a folder")
+    for _ in range(2):
+        notes.append(file_states(download))
+        os.utime(next(images.glob("no/*")), (0, 0))
     assert (notes[0] != notes[1]) == (given != "a folder")

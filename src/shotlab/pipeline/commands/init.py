@@ -15,6 +15,7 @@ from shotlab.core.storage import write_text
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.checks import load_plan
 from shotlab.pipeline.dvc_file import DVC_FILE, LINKS, renew
+from shotlab.pipeline.run.provenance import git
 
 COPIED = (
     ".dvc/config",
@@ -74,7 +75,17 @@ def make_project(folder: Path, own_profile: str | None = None) -> list[str]:
     with contextlib.chdir(folder):
         if said := renew(load_plan()):
             notes += [*said, KEEP_MODELS]
+        if not git("rev-parse", "--verify", "HEAD"):
+            _first_commit([*files, DVC_FILE.name, str(LINKS)])
     return notes
+
+
+def _first_commit(paths: list[str]) -> None:
+    """DVC's experiments and `shotlab compare` need one. It has only the files that we wrote."""
+    known = git("config", "user.name") and git("config", "user.email")
+    author = [] if known else ["-c", "user.name=shotlab", "-c", "user.email=shotlab@localhost"]
+    git("add", "--", *paths)
+    git(*author, "commit", "--message", "Start a lab", "--", *paths)
 
 
 def _files() -> dict[str, str]:

@@ -60,13 +60,14 @@ def working(
         else LiveRun(lab.profile, stage.title, tags, folder / "run-id") as mlflow,
     ):
         mlflow.log_params(params)
+        if fingerprint:
+            mlflow.log_dataset(stage.dataset, fingerprint)
         yield (work := Work(folder, mlflow, fingerprint))
         checks = {f"check_{name}": v for name, v in work.details.get("checks", {}).items()}
-        mlflow.log_dataset(stage.dataset, work.fingerprint)
         mlflow.log_metrics(work.metrics | checks)
         if not team.writes:
             return
-        metrics = {name: round(value, 3) for name, value in work.metrics.items()}
+        metrics = {name: float(f"{value:.5g}") for name, value in work.metrics.items()}
         for file in stage.outputs.get("metrics", ()):
             write_text(file, json.dumps(metrics, indent=2) + "\n")
         record = {
