@@ -124,7 +124,10 @@ def sweep(results: Results) -> Table:
         [
             {
                 "KL weight": weight,
-                **_sparsities(results, setting, ours),
+                # The main KL weight has no model of its own.
+                **_sparsities(
+                    results, setting, ours if models.models(results, setting, ours) else "bsmall"
+                ),
                 Code("bsmall"): _score(results, setting, ours),
                 Code("maml_pruned"): _score(results, setting, pruned),
             }
