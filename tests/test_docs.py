@@ -39,7 +39,7 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     gain = partial(measured, "claims.csv", dataset="fc100", claim="metadapt_vs_resnet12")
     cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
     photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
-    report = text(ROOT / "reports/laptop/README.md")
+    report = text(ROOT / "reports/laptop/controls.md")
     rows = ("best", "best_transductive", "best_single")
     large = partial(fc100, profile="best_large", method="best")
     expected = [
