@@ -50,7 +50,7 @@ class Part:
         self.report: Any = import_module(f"shotlab.report.{name}") if packaged else None
         listed = {(c.name, c.dataset): c for one in scorings for c in one.method.claims}
         claims = own_claims(lab) if name == OWN else [*listed.values()]
-        claims += self.report.claims(results) if hasattr(self.report, "claims") else []
+        claims += self.call("claims") or []
         self.findings = findings_of(claims, results)
         self.measured = any(one.measured for one in self.findings)
         if lab.at("claims") and name != OWN and not self.measured:

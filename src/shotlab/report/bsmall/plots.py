@@ -117,7 +117,7 @@ def sweep(results: Results) -> Figure | None:
             for name in names
             if (error := results.mean(setting, name)) and not error.diverged
         )
-        axes.plot(*np.reshape(points, (-1, 2)).T, "o-", color=COLOURS[method], label=method)
+        axes.plot(*np.array(points).reshape(-1, 2).T, "o-", color=COLOURS[method], label=method)
     seeds = results.lab.at("bsmall.sinusoid.sweep_seeds")
     maml = [one for one in results.scores.get((SINUSOID, "maml"), []) if one.seed in seeds]
     if dense := [series.values for series in series_of(maml, setting, "test")]:

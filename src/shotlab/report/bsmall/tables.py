@@ -26,10 +26,10 @@ def headline(results: Results) -> Table:
 def images(results: Results) -> Table:
     """The settings that are listed, those of Tables 1 and 2 first, beside the published figures."""
     listed, papers = models.image_tasks(results), dict[Setting, published.Row]()
-    for (dataset, *task), row in sorted(
+    for (dataset, way, shot), row in sorted(
         published.IMAGES.items(), key=lambda one: published.TABLE[one[0][0]]
     ):
-        papers[Setting(results.dataset_for(dataset, "maml"), *task)] = row
+        papers[Setting(results.dataset_for(dataset, "maml"), way, shot)] = row
     rows = []
     for setting in dict.fromkeys(one for one in [*papers, *listed] if one in listed):
         paper = papers.get(setting)
