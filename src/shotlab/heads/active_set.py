@@ -29,11 +29,11 @@ def solve_by_guesses(
     bounds, dual = c * targets, torch.zeros_like(targets)
     safe = hessian.abs().sum(2, keepdim=True)
     for _ in range(WARM_UP_STEPS):  # Projected gradient steps, which cost no factorisation.
-        dual = _projected(dual + targets.baddbmm(hessian, dual, alpha=-1) / safe, bounds, c)
+        dual = projected(dual + targets.baddbmm(hessian, dual, alpha=-1) / safe, bounds, c)
 
     system = None
     for _ in range(MAX_GUESSES):
-        guess = _projected(dual + targets.baddbmm(hessian, dual, alpha=-1) / diagonal, bounds, c)
+        guess = projected(dual + targets.baddbmm(hessian, dual, alpha=-1) / diagonal, bounds, c)
         if system and ((guess - dual).abs() * diagonal < TOLERANCE).all():
             return dual, system
         system = NewtonSystem(hessian, FIXED * (guess == bounds).to(hessian.dtype), tame=True)
@@ -41,8 +41,8 @@ def solve_by_guesses(
     return None
 
 
-def _projected(points: Tensor, bounds: Tensor, c: float) -> Tensor:
+def projected(points: Tensor, bounds: Tensor, c: float) -> Tensor:
     """The nearest rows that are within their bounds and sum to zero."""
     excess = (points - bounds).sort().values.cumsum(2)
-    counts = torch.arange(1, points.shape[2] + 1, dtype=points.dtype)
+    counts = torch.arange(1, points.shape[2] + 1, dtype=points.dtype, device=points.device)
     return torch.minimum(points - ((excess + c) / counts).amin(2, keepdim=True), bounds)

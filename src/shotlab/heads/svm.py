@@ -1,5 +1,6 @@
 """MetaOptNet's head (Lee et al., 2019): a Crammer-Singer SVM that gradients pass through."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,12 +9,18 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from shotlab.errors import ShotlabError
 from shotlab.heads.active_set import solve_by_guesses
+from shotlab.heads.admm import solve_by_admm
 from shotlab.heads.head import Head, Scorer, check_episodes
 from shotlab.heads.interior_point import NewtonSystem, solve_dual
 
 # Up to this norm, float32 rounds the features' products by a ten-thousandth of the ridge.
 FLOAT32_NORM = 30
+# An episode's size is its classes times the square of its support's images. Past the first of
+# these it is solved by ADMM, and past the second it is refused.
+LARGE, TOO_LARGE = 500_000, 10**9
+MOST_IMAGES = 5000
 
 
 def svm_logits(
@@ -32,9 +39,21 @@ def svm_logits(
 
 
 def fit_svm(support: Tensor, labels: Tensor, way: int, c: float = 0.1) -> Scorer:
-    """`svm_logits` for any number of queries to come. It checks nothing, so it waits for no GPU."""
+    """`svm_logits` for any number of queries to come. It checks no value, so a GPU can go on."""
+    images = support.shape[1]
+    if (size := way * images**2) > TOO_LARGE or images > MOST_IMAGES:
+        most = min(MOST_IMAGES, math.isqrt(TOO_LARGE // way))
+        raise ShotlabError(
+            f"With {way} classes the SVM takes at most {most} support images, and there are "
+            f"{images}.\nUse fewer, or another head, such as ridge or prototypes."
+        )
     with _exact(support):
-        weights = _Weights.apply(support, F.one_hot(labels.long(), way).double(), c)
+        targets = F.one_hot(labels.long(), way).double()
+        if size > LARGE and len(support) > 1:
+            episodes = zip(support.split(1), targets.split(1), strict=True)
+            weights = torch.cat([_Weights.apply(*episode, c) for episode in episodes])
+        else:
+            weights = _Weights.apply(support, targets, c)
 
     def score(query: Tensor) -> Tensor:
         with _exact(query):
@@ -60,7 +79,9 @@ class _Weights(torch.autograd.Function):
         diagonal = hessian.diagonal(dim1=1, dim2=2)
         # Beside a squared norm past 1e11, rounding would leave too few digits of a ridge of 1.
         diagonal += (1e-11 * diagonal).clamp(min=1)
-        if hessian.is_cpu and (solved := solve_by_guesses(hessian, targets, c)):
+        if len(hessian) == 1 and targets.shape[2] * hessian.shape[1] ** 2 > LARGE:
+            dual, ctx.system = solve_by_admm(hessian, targets, c)
+        elif hessian.is_cpu and (solved := solve_by_guesses(hessian, targets, c)):
             dual, ctx.system = solved
         else:
             dual, barrier = solve_dual(hessian, targets, c)
