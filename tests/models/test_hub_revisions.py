@@ -1,6 +1,7 @@
 """Revisions and refusals, against a stand-in for the Hub on loopback."""
 
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -16,7 +17,7 @@ from shotlab.classifier.models import model_for
 from shotlab.errors import ShotlabError
 from shotlab.models.given import given_network
 from shotlab.models.loading import load_model
-from shotlab.models.pretrained.encoder import WEIGHTS
+from shotlab.models.pretrained.encoder import PREPROCESSOR, PROCESSOR, WEIGHTS
 
 FIRST, SECOND = "a" * 40, "b" * 40
 
@@ -30,6 +31,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(*hub.refusals[file])
         if commit not in hub.commits:
             return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
+        if not (hub.commits[commit] / file).exists():
+            return self.answer(404, {"X-Error-Code": "EntryNotFound"})
         body = (hub.commits[commit] / file).read_bytes()
         return self.answer(
             200, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(body).hexdigest()}, body
@@ -81,6 +84,17 @@ def test_a_name_gives_its_revision_and_then_needs_no_request(hub, at, commit):
     hub.asked.clear()
     for name in (f"lab/tiny{at}", encoder.pinned_name):
         assert model_for(name, None).revision == commit
+    assert hub.asked == []
+
+
+def test_a_model_whose_processor_is_in_the_joint_file_is_downloaded(hub):
+    folder = hub.commits[FIRST]
+    settings = json.loads((folder / PREPROCESSOR).read_text())
+    (folder / PROCESSOR).write_text(json.dumps({"image_processor": settings}))
+    (folder / PREPROCESSOR).unlink()
+    assert holds(model_for("lab/tiny", None), folder)
+    hub.asked.clear()
+    assert model_for("lab/tiny", None).pixels.mean == pytest.approx(settings["image_mean"])
     assert hub.asked == []
 
 

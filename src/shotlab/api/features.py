@@ -1,7 +1,7 @@
 """A user's network as the stem of a learner: checked, and run once on each image."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from shotlab.api.layout import LAYOUT, from_stored
 from shotlab.errors import ShotlabError, plain_message
 from shotlab.evaluation.protocol import Benchmark
+from shotlab.models.foreign import Evaluating, features_in
 
 PROBES = 8
 ROUNDING = 1e-3
@@ -17,9 +18,12 @@ ROUNDING = 1e-3
 class Features(nn.Module):
     """Maps stored images to what `network` makes of them, on the CPU. `probed` is a sample."""
 
-    def __init__(self, network: Callable[[Tensor], Tensor], like: Tensor, images: Tensor) -> None:
+    def __init__(
+        self, network: Callable[[Tensor], Tensor], like: Tensor, images: Tensor, held: Evaluating
+    ) -> None:
         super().__init__()
         self.networks, self.like = [network], like  # In a list, so that it is no submodule.
+        self.run = partial(held.call, network)
         sample = images[:: max(len(images) // PROBES, 1)]
         self.probed = self(sample)
         # In a batch of the same size, which takes the same kernels, but with other companions.
@@ -34,7 +38,7 @@ class Features(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         images = from_stored(pixels).to(self.like)
         try:
-            output = self.networks[0](images)
+            output = features_in(self.run(images), "The network")
         except (RuntimeError, ValueError, AssertionError) as error:
             if plain_message(error):
                 raise
@@ -53,29 +57,17 @@ class Features(nn.Module):
         return output.to("cpu", torch.promote_types(output.dtype, torch.float32))
 
 
-def stem_for(network: Callable[[Tensor], Tensor], like: Tensor, protocol: Benchmark) -> Features:
+def stem_for(
+    network: Callable[[Tensor], Tensor], like: Tensor, protocol: Benchmark, held: Evaluating
+) -> Features:
     """The protocol keeps the last network's features. They serve again only if the network still
     gives exactly the same for a sample of the images, so training it in between is safe.
     """
-    stem = Features(network, like, protocol.images)
+    stem = Features(network, like, protocol.images, held)
     for known, _ in protocol.stem_features:
         assert isinstance(known, Features)
         if known.networks == stem.networks and torch.equal(known.probed, stem.probed):
+            known.run = stem.run
             return known
     protocol.stem_features.clear()
     return stem
-
-
-@contextmanager
-def evaluating(*things: object) -> Iterator[None]:
-    """Modules among `things` are in evaluation mode, and then go back to the modes they had."""
-    modules = [thing for thing in things if isinstance(thing, nn.Module)]
-    modes = {part: part.training for module in modules for part in module.modules()}
-    try:
-        for module in modules:
-            module.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode

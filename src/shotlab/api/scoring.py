@@ -2,17 +2,19 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from shotlab import heads
 from shotlab.api.episodes import Episodes
-from shotlab.api.features import evaluating, stem_for
+from shotlab.api.features import stem_for
 from shotlab.api.models import Model
 from shotlab.api.result import Result
 from shotlab.errors import ShotlabError
 from shotlab.heads.head import Scorer
+from shotlab.models.foreign import Evaluating
 from shotlab.models.learner import Learner, Support
 
 HeadForm = Callable[..., Tensor]
@@ -26,7 +28,8 @@ def evaluate(
 
     `network` maps (images, RGB, height, width), from 0 to 1, to features, which are flattened.
     `head` is a name in the catalogue, or a callable of `svm_logits`'s form. Without one, a network
-    that the pipeline trained uses its own, and any other uses `prototypes`.
+    that the pipeline trained uses its own, and any other uses `prototypes`. Every module that is
+    scored runs in evaluation mode, and is left as it was.
     """
     if not callable(network) or isinstance(network, type):
         raise ShotlabError(
@@ -40,7 +43,7 @@ def evaluate(
     embed, trained = network, network.inner if isinstance(network, Model) else None
     if head is None and isinstance(network, Model) and trained and type(trained) is not Learner:
         embed, name = network.unpooled, "own_head"
-        learner = _Checked(lambda *task, way: trained.logits(*task, way), name, trained)
+        learner = _Checked(trained.logits, name, trained)
         learner.transductive = trained.transductive
     else:
         head = "prototypes" if head is None else head
@@ -49,10 +52,10 @@ def evaluate(
         learner.transductive = bool(getattr(head, "transductive", False))
 
     settings, protocol = episodes.settings, episodes.protocol
-    with evaluating(network, head):
-        learner.stem = stem_for(embed, _like(network), protocol)
+    with Evaluating(network, head) as held:
+        learner.stem = stem_for(embed, _like(network), protocol, held)
         (accuracies,) = protocol.accuracies(learner, [settings.shape], len(episodes), name)
-    weights = network.parameters() if isinstance(network, nn.Module) else []
+    weights = _weights(network)
     parameters = trained.size if trained else sum(w.numel() for w in weights)
     return Result(name, accuracies, learner.transductive, parameters, episodes)
 
@@ -105,5 +108,12 @@ def _name(head: object) -> str:
 
 def _like(thing: object) -> Tensor:
     """An empty tensor of the type and device of a module's weights."""
-    weights = thing.parameters() if isinstance(thing, nn.Module) else []
-    return next((w.new_empty(0) for w in weights if w.is_floating_point()), torch.empty(0))
+    return next((w.new_empty(0) for w in _weights(thing) if w.is_floating_point()), torch.empty(0))
+
+
+def _weights(thing: object) -> list[nn.Parameter]:
+    """The parameters of a module, or of the one that a method is bound to."""
+    while isinstance(thing, partial):
+        thing = thing.func
+    owner = getattr(thing, "__self__", thing)
+    return list(owner.parameters()) if isinstance(owner, nn.Module) else []

@@ -19,6 +19,7 @@ from shotlab.data.params import EpisodeShape
 from shotlab.errors import DivergedError, ShotlabError
 from shotlab.evaluation.probe import depends_on_others
 from shotlab.heads.head import Scorer
+from shotlab.models.foreign import preserved
 from shotlab.models.learner import Learner, Support
 from shotlab.training.device import Hardware
 
@@ -60,8 +61,9 @@ class Benchmark:
         self, learner: Learner, shapes: list[EpisodeShape], count: int, title: str = "evaluate"
     ) -> list[dict[str, np.ndarray]]:
         """For each shape, each episode's `accuracy`, mean cross-entropy `loss`, and `seconds`."""
-        views = self.views(learner, title)
-        return [self._score(learner, views, shape, count, title) for shape in shapes]
+        with preserved(learner):
+            views = self.views(learner, title)
+            return [self._score(learner, views, shape, count, title) for shape in shapes]
 
     @torch.no_grad()
     def views(self, learner: Learner, title: str = "evaluate") -> list[Tensor]:

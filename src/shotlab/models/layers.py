@@ -3,7 +3,7 @@
 import math
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shotlab.models.foreign import channels_first
 from shotlab.models.pretrained.hub import HubEncoder
 
 MOST_LAYERS = 6
@@ -39,10 +40,15 @@ class Layers(nn.Module):
         self.network = network
         paths = {module: path for path, module in network.named_modules()}
         self.paths = dict(enumerate((paths[module] for module in _stages(network)), 1))
-        shapes: dict[int, list[int]] = {number: [] for number in self.paths}
+        shapes: dict[int, list[Sequence[int]]] = {number: [] for number in self.paths}
         with torch.no_grad():
-            self._run(probe, lambda number, out: shapes[number].append(getattr(out, "ndim", 0)))
-        usable = [self.paths[number] for number, seen in shapes.items() if seen in ([3], [4])]
+            self._run(probe, lambda number, out: shapes[number].append(getattr(out, "shape", ())))
+        once = {number: seen[0] for number, seen in shapes.items() if len(seen) == 1}
+        usable = [self.paths[number] for number, shape in once.items() if len(shape) in (3, 4)]
+        # A layer with as many channels as rows does not show its layout, but the others do.
+        shown = any(len(shape) == 4 and shape[2] != shape[3] for shape in once.values())
+        hub = _hub(network)
+        self.channels_last = bool(hub and not hub.first_pooling and (shown or hub.channels_last))
         step = math.ceil(len(usable) / MOST_LAYERS)
         self.paths = {n: path for n, path in enumerate(usable, 1) if (len(usable) - n) % step == 0}
 
@@ -77,7 +83,7 @@ class Layers(nn.Module):
     def _split(self, output: Tensor) -> tuple[Tensor | None, Tensor]:
         """The class token, and (images, channels, height, width). Neither has registers."""
         if output.ndim == 4:
-            return None, output if output.shape[2] == output.shape[3] else output.movedim(3, 1)
+            return None, channels_first(output, self.channels_last)
         tokens = F.layer_norm(output, output.shape[2:])
         hub = _hub(self.network)
         assert hub  # Our own networks have no tokens.

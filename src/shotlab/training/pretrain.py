@@ -12,6 +12,7 @@ from shotlab.data.augment import augment
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.heads.scaled import loss_and_accuracy
+from shotlab.models.foreign import preserved
 from shotlab.models.learner import Batch, Learner
 from shotlab.models.network import PretrainedNetwork
 from shotlab.training.loop import Point
@@ -83,7 +84,8 @@ class PretrainJob:
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def validate(self) -> Point:
-        return self.validation.of(self.network.eval(), self.network.logits)
+        with preserved(self.network.eval()):
+            return self.validation.of(self.network, self.network.logits)
 
     def _classifier(self) -> nn.Module:
         with torch.no_grad():

@@ -39,6 +39,7 @@ NAMES = [name for kind in EXAMPLES.values() for name in kind]
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     few = {"methods.main": ["resnet12"], "methods.first_dataset": ["controllers"]}
+    few |= {"controllers.check_tasks": 4, "validation.shots": [1], "evaluate.queries": 3}
     folder = new_project(tmp_path_factory.mktemp("lab"), MAIN_PATH | few | {"plugins": EXAMPLES})
     shutil.copytree(ROOT / "plugins", folder / "plugins")
     return run_report(run_all(folder))

@@ -35,10 +35,8 @@ def methods(lab: Lab) -> Iterator[Method]:
     for backbone, listed in plugins.heads_on.items():
         group = _group("backbone_heads", backbone, "/heads")
         own = {one: (recipes[one], plugins.heads[one]) for one in listed if one in plugins.heads}
-        trained, where = (
-            heads_recipe(recipes[backbone], own),
-            {"group": group, "datasets": datasets},
-        )
+        trained = heads_recipe(recipes[backbone], own)
+        where: Changes = {"group": group, "datasets": datasets}
         for head in listed:
             name, learner = f"{backbone}_{head}", partial(_trained_head, head)
             if head in own:

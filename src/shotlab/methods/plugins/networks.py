@@ -14,7 +14,8 @@ from shotlab.errors import ShotlabError
 from shotlab.heads.head import Scorer
 from shotlab.heads.scaled import ScaledHead
 from shotlab.methods.plugins.classes import build, class_of, hooks_of, shaped
-from shotlab.methods.plugins.entries import BasedTraining, PluginTraining
+from shotlab.methods.plugins.entries import BasedTraining, Plugin, PluginTraining
+from shotlab.models.foreign import channels_first, features_in
 from shotlab.models.learner import Batch, Learner
 from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained.hub_stem import HubStem
@@ -23,7 +24,10 @@ from shotlab.training.validation import Classify
 
 
 class PluginNetwork(PretrainedNetwork):
-    """A head or a method starts from the `pretrained` network, which a head leaves frozen."""
+    """A head or a method starts from the `pretrained` network, which a head leaves frozen.
+
+    A model that was stored without `either_layout` takes all its maps as having channels first.
+    """
 
     adapts = True
 
@@ -32,12 +36,14 @@ class PluginNetwork(PretrainedNetwork):
         params: PluginTraining,
         hub: HubStem | None = None,
         pretrained: Learner | None = None,
+        either_layout: bool = True,
     ) -> None:
         super().__init__(params, hub)
+        self.either_layout: bool = getattr(pretrained, "either_layout", either_layout)
         self.params, kind = params, class_of(params)
         if isinstance(params, BasedTraining):
             base = self.base = build(class_of(params.base), params.base)
-            self.stem, self.block = _as_stem(base), nn.Identity()
+            self.stem, self.block = self._as_stem(base, params.base), nn.Identity()
             if pretrained:
                 base.load_state_dict(pretrained.get_submodule("plugin").state_dict())
         elif pretrained:
@@ -45,7 +51,7 @@ class PluginNetwork(PretrainedNetwork):
         maps = self.eval()(torch.zeros(1, params.size, params.size, 3)).detach()
         if params.kind == "backbone":
             plugin = self.plugin = build(kind, params)
-            self.stem, self.block = _as_stem(plugin), nn.Identity()
+            self.stem, self.block = self._as_stem(plugin, params), nn.Identity()
         elif params.kind == "head":
             self.requires_grad_(False)
             self.plugin = build(kind, params, features=self.head.rows(maps[None]).shape[2])
@@ -56,7 +62,10 @@ class PluginNetwork(PretrainedNetwork):
             if not callable(embed := getattr(plugin, "embed", None)):
                 raise ShotlabError(f"{params.use} is a whole method, so it needs embed(images).")
             self.frozen = hub and hub.requires_grad_(False)  # It is stored as its own files.
-            self.stem, self.block = _Call(lambda x: embed(_theirs(x))), nn.Identity()
+            self.stem, self.block = (
+                _Call(lambda x: features_in(embed(_theirs(x)), params.use)),
+                nn.Identity(),
+            )
             self.head = _Classifying(plugin.__call__, lambda features: features, params)
         self.transductive = bool(getattr(self.plugin, "transductive", False))
 
@@ -95,12 +104,22 @@ class PluginNetwork(PretrainedNetwork):
         return optimizer
 
     def configuration(self) -> dict[str, Any]:
-        return {"plugin": self.params.model_dump()}
+        return {"plugin": self.params.model_dump(), "either_layout": self.either_layout}
 
     @classmethod
     def configured(cls, configuration: dict[str, Any], hub: HubStem | None) -> Self:
         model = BasedTraining if "base" in configuration["plugin"] else PluginTraining
-        return cls(model.model_validate(configuration["plugin"]), hub)
+        params = model.model_validate(configuration["plugin"])
+        return cls(params, hub, either_layout=configuration.get("either_layout", False))
+
+    def _as_stem(self, backbone: nn.Module, plugin: Plugin) -> nn.Module:
+        def maps(images: Tensor) -> Tensor:
+            features = features_in(backbone(_theirs(images)), plugin.use)
+            if features.ndim != 4:
+                return features.flatten(1)[..., None, None]
+            return channels_first(features) if self.either_layout else features
+
+        return _Call(maps)
 
 
 class _Call(nn.Module):
@@ -136,11 +155,3 @@ class _ForPlugins(nn.Sequential):
 def _theirs(images: Tensor) -> Tensor:
     """Plug-ins get images as torchvision has them: (images, RGB, height, width), from 0 to 1."""
     return images.permute(0, 3, 1, 2).contiguous() / 255
-
-
-def _as_stem(backbone: nn.Module) -> nn.Module:
-    return _Call(lambda images: _as_maps(backbone(_theirs(images))))
-
-
-def _as_maps(features: Tensor) -> Tensor:
-    return features if features.ndim == 4 else features.flatten(1)[..., None, None]

@@ -12,9 +12,11 @@ from torch import nn
 from shotlab.errors import ShotlabError
 
 CONFIG, WEIGHTS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
-# Our own, beside a Hub model's files: its revision, and the pixels that it was given.
+# Transformers 5 saves a model that also reads text with this file, in the preprocessor's place.
+PROCESSOR = "processor_config.json"
+# Our own, beside a Hub model's files: its revision, and how it was run.
 NOTE = "shotlab_encoder.json"
-FILES = (CONFIG, WEIGHTS, PREPROCESSOR, NOTE)
+FILES = (CONFIG, WEIGHTS, PREPROCESSOR, PROCESSOR, NOTE)
 RESOLUTIONS = range(16, 1121)
 
 

@@ -12,10 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from shotlab.errors import ShotlabError, plain_message
+from shotlab.models.foreign import channels_first
 from shotlab.models.pretrained.encoder import (
     CONFIG,
     NOTE,
     PREPROCESSOR,
+    PROCESSOR,
     WEIGHTS,
     Encoder,
     check_whole_patches,
@@ -29,7 +31,7 @@ def pretrained(name: str, folder: Path, resolution: int | None) -> "HubEncoder":
     """Only settings and safetensors are read. No code that comes with a model is run."""
     try:
         files = {file: folder / file for file in needed(folder)}
-        kind = TransformersEncoder if PREPROCESSOR in files else TimmEncoder
+        kind = TransformersEncoder if {PREPROCESSOR, PROCESSOR} & {*files} else TimmEncoder
         encoder = kind(name, files, resolution).eval().requires_grad_(False)
         if not torch.allclose(encoder(encoder.probe()), encoder(encoder.probe()), atol=1e-4):
             raise ValueError("its features change from one pass to the next")
@@ -48,7 +50,12 @@ def pretrained(name: str, folder: Path, resolution: int | None) -> "HubEncoder":
 
 
 class HubEncoder(Encoder):
-    """`revision` is the Hub's commit of its files, or None if they came from a user's folder."""
+    """`revision` is the Hub's commit of its files, or None if they came from a user's folder.
+
+    With `first_pooling`, it is pooled as the first releases did: they took the first token for a
+    class token, and maps with three equal sides as having channels first. The files that they
+    stored keep that, since their heads were fitted to it.
+    """
 
     network: nn.Module
     patch: int
@@ -56,13 +63,17 @@ class HubEncoder(Encoder):
     spread: Tensor
     # Tokens that are no patches: registers before them, and a detector's after them.
     leading = trailing = 0
+    # What the model says of its maps' layout.
+    channels_last = False
 
     def __init__(
         self, name: str, resolution: int | None, files: Mapping[str, Path], pixels: Pixels
     ) -> None:
         super().__init__(name, resolution or pixels.side, files)
         folder = files[CONFIG].parent
-        self.revision: str | None = (_note(folder) or {}).get("revision") or commit_of(folder)
+        note = _note(folder)
+        self.revision: str | None = (note or {}).get("revision") or commit_of(folder)
+        self.first_pooling: bool = note is not None and note.get("first_pooling", True)
         self.pixels = pixels
         self.expect(pixels.mean, pixels.std)
 
@@ -72,7 +83,8 @@ class HubEncoder(Encoder):
         return f"{self.name.partition('@')[0]}@{self.revision}" if self.revision else self.name
 
     def packed(self) -> dict[str, np.ndarray]:
-        note = json.dumps({"revision": self.revision, "pixels": self.pixels._asdict()})
+        run = {"pixels": self.pixels._asdict(), "first_pooling": self.first_pooling}
+        note = json.dumps({"revision": self.revision} | run)
         return super().packed() | {f"encoder/{NOTE}": np.frombuffer(note.encode(), np.uint8)}
 
     def expect(self, mean: Sequence[float], spread: Sequence[float]) -> None:
@@ -92,9 +104,9 @@ class HubEncoder(Encoder):
         raise NotImplementedError
 
     def as_maps(self, hidden: Tensor) -> Tensor:
-        """(images, tokens, channels) become a square of the patches alone. Maps stay maps."""
+        """(images, tokens, channels) become a square of the patches alone. Maps keep their size."""
         if hidden.ndim == 4:
-            return hidden
+            return hidden if self.first_pooling else channels_first(hidden, self.channels_last)
         tokens = hidden[:, self.leading : hidden.shape[1] - self.trailing]
         side = math.isqrt(tokens.shape[1])  # One or two class tokens never make another row.
         return tokens[:, -side * side :].mT.unflatten(2, (side, side))
@@ -115,6 +127,7 @@ class TimmEncoder(HubEncoder):
         patch = getattr(getattr(self.network, "patch_embed", None), "patch_size", 1)
         self.patch = side_of(patch)
         self.leading = getattr(self.network, "num_prefix_tokens", 0)
+        self.channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
         check_whole_patches(name, self.resolution, self.patch)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -123,8 +136,8 @@ class TimmEncoder(HubEncoder):
     def features_and_maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         network: Any = self.network
         last = network.forward_features(self.normalised(images))
-        channels_last = last.ndim == 4 and last.shape[1] != network.num_features
-        maps = self.as_maps(last.movedim(-1, 1) if channels_last else last)
+        moved = self.first_pooling and last.ndim == 4 and last.shape[1] != network.num_features
+        maps = self.as_maps(last.movedim(-1, 1) if moved else last)
         return network.forward_head(last), maps
 
 
@@ -133,8 +146,9 @@ class TransformersEncoder(HubEncoder):
         network, missing = _from_pretrained(folder := files[CONFIG].parent)
         super().__init__(name, resolution, files, _pixels(folder))
         # A checkpoint made for classification has no pooler, and a random one would take its place.
-        self.pools = not missing
-        if lost := [key for key in missing if "pooler" not in key]:
+        self.pools = not any("pooler" in key for key in missing)
+        used = "vision_model." if hasattr(network, "vision_model") else ""
+        if lost := [key for key in missing if key.startswith(used) and "pooler" not in key]:
             raise ValueError(f"its weights lack {lost[0]}")
         network = self.network = getattr(network, "vision_model", network)
         self.patch = side_of(getattr(network.config, "patch_size", 1))
@@ -158,7 +172,14 @@ class TransformersEncoder(HubEncoder):
         if self.pools and outputs.get("pooler_output") is not None:
             return outputs.pooler_output.flatten(1)
         last = outputs.last_hidden_state
-        return last[:, 0] if last.ndim == 3 else last.mean((2, 3))
+        if last.ndim == 3 and (self.first_pooling or self._has_class_token(last.shape[1])):
+            return last[:, 0]
+        return self.as_maps(last).mean((2, 3))
+
+    def _has_class_token(self, tokens: int) -> bool:
+        """Patches make a square, and one or two more tokens never do."""
+        patches = tokens - self.leading - self.trailing
+        return math.isqrt(patches) ** 2 != patches
 
 
 def _pixels(folder: Path) -> Pixels:

@@ -2,10 +2,11 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from shotlab.errors import ShotlabError, plain_message
-from shotlab.models.pretrained.encoder import CONFIG, PREPROCESSOR, WEIGHTS
+from shotlab.models.pretrained.encoder import CONFIG, PREPROCESSOR, PROCESSOR, WEIGHTS
 
 LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 
@@ -16,6 +17,7 @@ def download(name: str) -> Path:
     A model that is in the cache is used without a request.
     """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
 
     model, _, revision = name.partition("@")
 
@@ -29,7 +31,15 @@ def download(name: str) -> Path:
     try:
         folder = fetch(file, revision or None).parent
         for file in needed(folder):  # A branch may move on between two files, and a commit cannot.
-            fetch(file, folder.name)
+            try:
+                fetch(file, folder.name)
+            except EntryNotFoundError:
+                if file != PREPROCESSOR:
+                    raise
+                with suppress(EntryNotFoundError):
+                    fetch(PROCESSOR, folder.name)
+                if PROCESSOR not in needed(folder):
+                    raise
     except Exception as error:  # The Hub's client raises its own errors and its HTTP library's.
         raise ShotlabError(plain_message(error) or _failure(model, revision, file, error)) from None
     return folder
@@ -37,7 +47,10 @@ def download(name: str) -> Path:
 
 def needed(folder: Path) -> list[str]:
     from_timm = "pretrained_cfg" in json.loads((folder / CONFIG).read_bytes())
-    return [CONFIG, WEIGHTS] if from_timm else [CONFIG, PREPROCESSOR, WEIGHTS]
+    joint = (folder / PROCESSOR).exists() and not (folder / PREPROCESSOR).exists()
+    return (
+        [CONFIG, WEIGHTS] if from_timm else [CONFIG, PROCESSOR if joint else PREPROCESSOR, WEIGHTS]
+    )
 
 
 def commit_of(folder: Path) -> str | None:
