@@ -11,9 +11,8 @@ from shotlab.core.layout import Layout
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.params import EvaluateParams
-from shotlab.methods.metadapt.block.dag import AdaptiveBlock, joined
-from shotlab.methods.metadapt.block.warm_start import residual_path
-from shotlab.methods.metadapt.learners.fitting import oracle_weights
+from shotlab.methods.metadapt.block import AdaptiveBlock, joined, residual_path
+from shotlab.methods.metadapt.learner import oracle_weights
 from shotlab.models.learner import Support
 from shotlab.models.loading import load_model
 from shotlab.plugins.alpha_fit import AlphaFit
@@ -24,8 +23,8 @@ from shotlab.training.device import Hardware
 SIZES = (0.03, 0.1)
 
 
-def loudness(block: AdaptiveBlock, features: Tensor) -> str:
-    weights, shares = block.alpha.softmax(1), block.loudness(features)
+def output_shares(block: AdaptiveBlock, features: Tensor) -> str:
+    weights, shares = block.alpha.softmax(1), block.output_shares(features)
     path, skip = (shares * residual_path(block)).sum(), shares[:, block.names.index("skip")].sum()
     return (
         f"Mixing weights are from {weights.min():.3f} to {weights.max():.3f}. The residual path "
@@ -68,7 +67,7 @@ def main(model: str, count: int, support_only: bool) -> None:
     network.requires_grad_(False)
     images = ImageSet.load(layout.split("val")).sample(200)
     features = hardware.in_batches(network.stem, hardware.store(images.images))
-    print(loudness(network.block, features[::20]), end="\n\n")
+    print(output_shares(network.block, features[::20]), end="\n\n")
 
     gains: dict[str, dict[str, str]] = {}
     for shot in evaluate.shots:

@@ -14,21 +14,29 @@ from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.data.imageset import ImageSet
 from shotlab.datasets.table import load_dataset
 from shotlab.errors import ShotlabError
+from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.best.recipe import BEST, ReadoutRecipe
+from shotlab.methods.best.methods import BEST, methods
+from shotlab.models.loading import load_model
 from shotlab.pipeline.run.failures import plain_errors
 from shotlab.report.results import Setting, series_of
 
-DATASET, SEED = "fc100", 0
-MODEL, REPORT = Path("models/best-fc100.safetensors"), Path("reports/laptop/README.md")
+# The committed weights are those of this profile, data set and seed.
+PROFILE, DATASET, SEED = "laptop", "fc100", 0
+PARAMS, REPORT = Path(f"profiles/{PROFILE}.yaml"), Path(f"reports/{PROFILE}/best.md")
+MODEL = Path(f"models/best-{DATASET}.safetensors")
 # In points: of the mean, and of an average episode. 16-bit weights change a few close calls.
 MEAN, EPISODE = 0.05, 0.25
 
 
+def scoring_of(lab: Lab, dataset: str, seed: int) -> Scoring:
+    (method,) = (one for one in methods(lab) if (one.name, one.datasets) == (BEST, [dataset]))
+    return Scoring(lab, method, dataset, seed)
+
+
 def pack(source: Path, target: Path) -> None:
-    """The same model in half the bytes."""
+    """Write the same model in half the bytes."""
     header, arrays = read_arrays(source, "model")
     halved = {name: x.astype(np.float16) if x.ndim > 1 else x for name, x in arrays.items()}
     write_arrays(target, "model", header, halved)
@@ -36,23 +44,25 @@ def pack(source: Path, target: Path) -> None:
 
 def reported(report: str, dataset: str, seed: int) -> list[float]:
     """That seed's row in the report's table of seeds."""
-    row = re.search(rf"^\| {dataset} +\| `{BEST}` +\| {seed} +\|([\d. |]+)$", report, re.MULTILINE)
+    row = re.search(rf"^\| {dataset} +\| `{BEST}` +\| +{seed} +\|([\d. |]+)$", report, re.MULTILINE)
     if not row:
         raise ShotlabError(f"The report has no seed {seed} of {BEST}. Run `make report`.")
     return [float(cell) for cell in row[1].replace("|", " ").split()]
 
 
-def faults(recipe: ReadoutRecipe, model: Path, test: ImageSet, report: Path) -> Iterator[str]:
-    protocol, hardware = recipe.lab.protocol, recipe.hardware
-    network = hardware.place(recipe.as_trained(recipe.network.load(model)))
-    stored = Scores.load(recipe.layout.scores(BEST, recipe.seed))
-    printed = reported(report.read_text(encoding="utf-8"), recipe.dataset, recipe.training_seed)
-    shapes = [*map(protocol.shape, protocol.shots)]
+def faults(scoring: Scoring, model: Path, test: ImageSet, report: Path) -> Iterator[str]:
+    """Score that model's file, and say where it differs from the report and the stored scores."""
+    protocol, hardware, shapes = scoring.protocol, scoring.hardware, scoring.shapes
+    network, stored = hardware.place(load_model(model)), Scores.load(scoring.file)
+    members = {run.recipe.variant: run.params for run in scoring.lineage[:-1]}
+    for name, backbone in zip(network.params.members, network.stem.backbones, strict=True):
+        backbone.compiled = name in members and members[name].compiles(hardware)
+    printed = reported(report.read_text(encoding="utf-8"), scoring.dataset, scoring.seed)
     found = Benchmark(test, protocol.seed, hardware).accuracies(
-        FixedLearner(network), shapes, protocol.test_episodes, "verify"
+        network, shapes, protocol.test_episodes, "verify"
     )
     for shape, now, figure in zip(shapes, found, printed, strict=True):
-        setting = Setting(recipe.dataset, shape.way, shape.shot)
+        setting = Setting(scoring.dataset, shape.way, shape.shot)
         apart = np.abs(now - series_of([stored], setting, "test")[0].values).mean()
         print(
             f"{setting.task}: {now.mean():.2f} now, and {figure:.2f} in the report. "
@@ -67,15 +77,15 @@ def faults(recipe: ReadoutRecipe, model: Path, test: ImageSet, report: Path) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pack", action="store_true", help=f"write {MODEL} from the artifacts")
-    recipe = ReadoutRecipe(Lab.read(Path("profiles/laptop.yaml")), DATASET, SEED)
+    scoring = scoring_of(Lab.read(PARAMS), DATASET, SEED)
     if parser.parse_args().pack:
-        pack(recipe.model_file(), MODEL)
+        pack(scoring.runs[0].model_file(), MODEL)
         return
     if not MODEL.exists():
         sys.exit(f"{MODEL} is missing. Run `git restore {MODEL.parent}`.")
     keep_freed_memory()
-    splits, _ = load_dataset(DATASET, Path("data/raw"), recipe.size)
-    if found := [*faults(recipe, MODEL, splits["test"], REPORT)]:
+    splits, _ = load_dataset(DATASET, Path("data/raw"), scoring.runs[0].size)
+    if found := [*faults(scoring, MODEL, splits["test"], REPORT)]:
         sys.exit("\n".join(found))
     print("The weights give the report's figures.")
 

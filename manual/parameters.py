@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Container, Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
 
-from shotlab.core.lab import Shared
-from shotlab.methods.table import PAPERS
+from shotlab.core.lab import Lab, Shared
+from shotlab.pipeline import checks, registry
 
 Schema = dict[str, Any]
 
+DEMO = Path(__file__).parents[1] / "profiles" / "demo.yaml"
 TYPES = {"boolean": "true or false", "integer": "integer", "number": "number", "string": "text"}
 LIMITS = {
     "minimum": "≥ {}",
@@ -26,7 +28,10 @@ LIMITS = {
 
 def reference() -> str:
     """A table of the file's top level, then one for each model, in the order of first use."""
-    sections = {name: (kind, None) for paper in PAPERS for name, kind in paper.sections.items()}
+    kinds = checks.SECTIONS | registry.sections(Lab.read(DEMO))
+    sections = {
+        name: (kind, None) for name, kind in kinds.items() if name not in Shared.model_fields
+    }
     whole = create_model("Whole", __base__=Shared, **sections).model_json_schema()
     models, places = whole["$defs"], {}
     for name, place in _uses(whole, models):

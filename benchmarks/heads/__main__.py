@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,9 @@ def main() -> None:
     measure, names = TABLES[given.table]
     if unknown := set(given.heads) - set(names):
         parser.error(f"this table has no {min(unknown)}; choose from {', '.join(names)}")
+    if measure is not accuracy and not find_spec("easyfsl"):
+        print(f"Skipping {given.table}, which needs easyfsl. `make benchmark` installs it.")
+        return
     keep_freed_memory()  # As the stages do. The peer shares the process, and so the setting.
     points = features(given.raw)
     rows = [{"Head": f"`{name}`"} | measure(name, points, given) for name in given.heads or names]

@@ -4,64 +4,68 @@ The settings are easyfsl's defaults. Its features are normalised by its own opti
 """
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
-from easyfsl import methods
 from torch import Tensor
 
 from benchmarks.heads.tasks import Batch
 
+WIDTH = 512  # Of the features.
+
 
 class Pair(NamedTuple):
-    peer: Callable[[], methods.FewShotClassifier]
+    peer: Callable[[], Any]
     options: dict[str, Any]
     iterative: bool = False
 
 
-def on_unit_features(kind: type, norm: int = 2, **options: Any) -> Callable[[], Any]:
-    return lambda: kind(feature_normalization=norm, **options)
+def easyfsl(name: str, **options: Any) -> Any:
+    """That method of easyfsl's, which is imported only now."""
+    return getattr(import_module("easyfsl.methods"), name)(**options)
 
 
-def matching() -> methods.MatchingNetworks:
+def on_unit_features(name: str, norm: int = 2) -> Callable[[], Any]:
+    return partial(easyfsl, name, feature_normalization=norm)
+
+
+def matching() -> Any:
     """With no weights, its LSTMs pass the features through."""
-    peer = methods.MatchingNetworks(feature_normalization=2, feature_dimension=512)
+    peer = easyfsl("MatchingNetworks", feature_normalization=2, feature_dimension=WIDTH)
     for weight in peer.parameters():
         torch.nn.init.zeros_(weight)
     return peer
 
 
 PAIRS = {
-    "prototypes": Pair(methods.PrototypicalNetworks, {}),
-    "simpleshot": Pair(on_unit_features(methods.SimpleShot), {"metric": "cosine"}),
+    "prototypes": Pair(partial(easyfsl, "PrototypicalNetworks"), {}),
+    "simpleshot": Pair(on_unit_features("SimpleShot"), {"metric": "cosine"}),
     "matching": Pair(matching, {"scale": 1}),
-    "finetune": Pair(
-        on_unit_features(methods.Finetune), {"steps": 200, "lr": 1e-4, "scale": 1}, True
-    ),
-    "bd_cspn": Pair(
-        on_unit_features(methods.BDCSPN), {"top": None, "scale": 1, "keep_shift": False}
-    ),
+    "finetune": Pair(on_unit_features("Finetune"), {"steps": 200, "lr": 1e-4, "scale": 1}, True),
+    "bd_cspn": Pair(on_unit_features("BDCSPN"), {"top": None, "scale": 1, "keep_shift": False}),
     # The peer counts a query among its own `knn`.
     "laplacian_shot": Pair(
-        on_unit_features(methods.LaplacianShot),
+        on_unit_features("LaplacianShot"),
         {"neighbours": 2, "weight": 0.7, "scale": 1, "keep_shift": False},
         True,
     ),
     "tim": Pair(
-        on_unit_features(methods.TIM),
+        on_unit_features("TIM"),
         {"steps": 50, "lr": 1e-4, "scale": 10, "cross_entropy": 1, "metric": "cosine"},
         True,
     ),
     # The square root of features that sum to 1 has unit length, which the paper asks for.
-    "pt_map": Pair(on_unit_features(methods.PTMAP, 1), {"steps": 10, "centre": False}, True),
+    "pt_map": Pair(on_unit_features("PTMAP", 1), {"steps": 10, "centre": False}, True),
     "transductive_finetune": Pair(
-        on_unit_features(methods.TransductiveFinetuning), {"scale": 1, "metric": "euclidean"}, True
+        on_unit_features("TransductiveFinetuning"), {"scale": 1, "metric": "euclidean"}, True
     ),
 }
 
 
 @torch.no_grad()
-def labels_of(peer: methods.FewShotClassifier, batch: Batch) -> Tensor:
+def labels_of(peer: Any, batch: Batch) -> Tensor:
     """(episodes, Q). The peer takes one episode at a time."""
     found = []
     for support, labels, query, _ in zip(*batch, strict=True):

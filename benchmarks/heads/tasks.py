@@ -13,7 +13,7 @@ from shotlab.api.layout import from_stored
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
 
-MODEL, RESOLUTION = "timm/resnet18.a1_in1k", 96
+DATASET, MODEL, RESOLUTION = "fc100", "timm/resnet18.a1_in1k", 96
 WAY, QUERIES, CLASSES, EACH = 5, 15, 20, 600
 CACHE = Path(".work", "benchmarks", "fc100-val-resnet18.npy")
 
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 def features(raw: Path) -> Tensor:
     """(images, 512), class after class."""
     if not CACHE.exists():
-        protocol = shotlab.benchmark("fc100", raw=raw).protocol
+        protocol = shotlab.benchmark(DATASET, raw=raw).protocol
         network = shotlab.load(MODEL, resolution=RESOLUTION)
         found = protocol.hardware.in_batches(lambda x: network(from_stored(x)), protocol.images)
         CACHE.parent.mkdir(parents=True, exist_ok=True)

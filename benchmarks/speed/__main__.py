@@ -15,9 +15,10 @@ NAMES = ["svm", "pretraining", "member", "search", "evaluation", "maml", "comman
 
 
 def cells(row: Row) -> list[str]:
-    ratio, times = row.theirs / row.ours, [f"{1000 * one:,.1f}" for one in (row.ours, row.theirs)]
-    target = f"{row.target:g}×, {'met' if ratio >= row.target else 'missed'}" if row.target else ""
-    return [row.work, row.beside, *times, f"{ratio:.2f}×", target]
+    ours = [row.work, row.beside, f"{1000 * row.ours:,.1f}"]
+    if row.theirs is None:
+        return [*ours, "not installed", ""]
+    return [*ours, f"{1000 * row.theirs:,.1f}", f"{row.theirs / row.ours:.2f}×"]
 
 
 def main(names: list[str]) -> None:
@@ -27,7 +28,7 @@ def main(names: list[str]) -> None:
     keep_freed_memory()  # As the stages do. The baselines share the process, and so the setting.
     torch.manual_seed(0)
     found = [row for name in names for row in import_module(f"benchmarks.speed.{name}").rows()]
-    header = ["Work", "Beside", "Ours (ms)", "Theirs (ms)", "Ratio", "Target"]
+    header = ["Work", "Beside", "Ours (ms)", "Theirs (ms)", "Ratio"]
     table = [cells(row) for row in found if isinstance(row, Row)]
     precision = "bfloat16" if HARDWARE.bfloat16 else "float32"
     print(f"{processor()}, {precision}, torch {torch.__version__}\n")

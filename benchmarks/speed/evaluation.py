@@ -20,11 +20,11 @@ from benchmarks.speed.setting import (
 )
 from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
+from shotlab.evaluation.params import AdaptationParams
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.metadapt.controllers.modules import ControlledNetwork
-from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
-from shotlab.models.network import Network
+from shotlab.methods.metadapt.controllers import ControlledNetwork
+from shotlab.methods.metadapt.learner import AdaptiveLearner
+from shotlab.models.network import PretrainedNetwork
 
 SHAPE, EPISODES, SAMPLE, RUN = EVALUATE.shape(5), 2000, 20, 100
 
@@ -47,7 +47,7 @@ def same(ours: np.ndarray, theirs: np.ndarray) -> None:
 
 def fixed() -> Row:
     """FC100's test split has this many images. The loop's time is scaled up from a sample."""
-    data, network = images(20, 600), HARDWARE.place(Network(PRETRAIN)).eval()
+    data, network = images(20, 600), HARDWARE.place(PretrainedNetwork(PRETRAIN)).eval()
     theirs, benchmark, found = plain.plain(network), Benchmark(data, 0, HARDWARE), []
 
     def logits_of(support: np.ndarray, query: np.ndarray, labels: Tensor) -> Tensor:
@@ -57,16 +57,13 @@ def fixed() -> Row:
             features[:, : len(support)], labels, features[:, len(support) :], SHAPE.way
         )
 
-    ours = seconds(
-        lambda: found.extend(benchmark.accuracies(FixedLearner(network), [SHAPE], EPISODES))
-    )
+    ours = seconds(lambda: found.extend(benchmark.accuracies(network.eval(), [SHAPE], EPISODES)))
     (loop,) = in_turns(lambda: same(found[0], looped(benchmark, logits_of, SAMPLE)), rounds=3)
     return Row(
         "2,000 episodes of a fixed network",
         "Embedding each anew",
         ours,
         loop * EPISODES / SAMPLE,
-        10,
     )
 
 
@@ -76,12 +73,12 @@ def controlled() -> Iterator[Row]:
     for weight in network.controllers.parameters():
         weight.normal_(0, 0.05)
     theirs, benchmark = plain.plain(network.eval()), Benchmark(images(10, 40), 0, HARDWARE)
-    evaluate, cached = EVALUATE, plain.stem(theirs, plain.scaled(benchmark.images))
+    cached = plain.stem(theirs, plain.scaled(benchmark.images))
     learner = AdaptiveLearner(
         HARDWARE.place(network),
-        EVALUATE.learners["controllers"],
-        evaluate.finetune,
-        evaluate.oracle,
+        AdaptationParams(alpha="controllers"),
+        EVALUATE.finetune,
+        EVALUATE.oracle,
     )
 
     def loop(features_of: Callable[[np.ndarray], Tensor]) -> Callable[[], np.ndarray]:
@@ -105,8 +102,8 @@ def controlled() -> Iterator[Row]:
     )
     same(calls[0](), calls[2]())
     ours, anew, on_cache = np.divide(in_turns(*calls, rounds=3), [RUN, SAMPLE // 2, SAMPLE // 2])
-    yield Row("An episode with controllers", "One operation at a time", ours, on_cache, 3)
-    yield Row("The same", "That, with the stem recomputed", ours, anew, None)
+    yield Row("An episode with controllers", "One operation at a time", ours, on_cache)
+    yield Row("The same", "That, with the stem recomputed", ours, anew)
 
 
 @torch.no_grad()

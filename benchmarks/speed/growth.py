@@ -20,10 +20,11 @@ from benchmarks.speed.setting import (
 from shotlab.core.memory import keep_freed_memory
 from shotlab.data.imageset import ImageSet
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.models.network import Network
+from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.pretrain import PretrainJob
+
+EPISODES = 500
 
 
 def pretraining(data: ImageSet, _: int) -> float:
@@ -32,13 +33,13 @@ def pretraining(data: ImageSet, _: int) -> float:
 
 
 def caching(data: ImageSet, _: int) -> float:
-    network, episodes = Network(PRETRAIN), validation()
+    network, episodes = PretrainedNetwork(PRETRAIN), validation()
     with tempfile.TemporaryDirectory() as folder:
         return seconds(lambda: StemFeatures(network, data, episodes, 1, Path(folder, "cache")))
 
 
 def evaluating(data: ImageSet, episodes: int) -> float:
-    learner = FixedLearner(HARDWARE.place(Network(PRETRAIN)))
+    learner = HARDWARE.place(PretrainedNetwork(PRETRAIN)).eval()
     shapes = [EVALUATE.shape(5)]
     return seconds(lambda: Benchmark(data, 0, HARDWARE).accuracies(learner, shapes, episodes))
 
@@ -56,8 +57,8 @@ def rows() -> Iterator[str]:
     cases = {
         "A pre-training step, on 1,200 and 12,000 images": (pretraining, (60, 0), (600, 0)),
         "Caching the stem's features of 1,200 and 12,000 images": (caching, (60, 0), (600, 0)),
-        "Evaluating on 1,200 and 12,000 images": (evaluating, (60, 500), (600, 500)),
-        "Evaluating 500 and 5,000 episodes": (evaluating, (60, 500), (60, 5000)),
+        "Evaluating on 1,200 and 12,000 images": (evaluating, (60, EPISODES), (600, EPISODES)),
+        "Evaluating 500 and 5,000 episodes": (evaluating, (60, EPISODES), (60, 10 * EPISODES)),
     }
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh:

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 
-import higher
 import torch
 from torch import Tensor, nn
 
@@ -16,10 +16,12 @@ from benchmarks.speed.setting import (
     in_turns,
 )
 from shotlab.methods.bsmall.classification import Classification
-from shotlab.methods.bsmall.core.job import MetaJob
+from shotlab.methods.bsmall.job import MetaJob
 from shotlab.methods.bsmall.params import BsmallParams
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.training.device import Hardware
+
+STEPS = 5
 
 
 def conv4(ours: nn.Module) -> nn.Module:
@@ -29,6 +31,8 @@ def conv4(ours: nn.Module) -> nn.Module:
 
 
 def with_higher(job: MetaJob, model: nn.Module, outer: torch.optim.Optimizer, prepare) -> Tensor:
+    import higher
+
     params, criterion, losses = job.params, job.learner.criterion, []
     inner = torch.optim.SGD(model.parameters(), params.inner_lr)
     outer.zero_grad()
@@ -50,22 +54,21 @@ def rows() -> Iterator[Row]:
 
     paper = {"inner_steps": 5, "inner_lr": 0.01, "queries": 15, "init": "kaiming"}
     settings = {
-        "Conv-4": (on_images(), 2),
-        "Conv-4, the paper's 5 inner steps and 15 queries": (on_images(**paper), 2),
-        "Conv-4, not compiled": (on_images(compiled=False), None),
-        "sinusoids": (Sinusoids(bsmall.sinusoid.training, Hardware()), 15),
+        "Conv-4": on_images(),
+        "Conv-4, the paper's 5 inner steps and 15 queries": on_images(**paper),
+        "Conv-4, not compiled": on_images(compiled=False),
+        "sinusoids": Sinusoids(bsmall.sinusoid.training, Hardware()),
     }
-    for name, (problem, target) in settings.items():
+    for name, problem in settings.items():
         job, waves = MetaJob(problem, None, 0), isinstance(problem, Sinusoids)
         model = copy.deepcopy(job.model) if waves else conv4(job.model)
         prepare = nn.Identity() if waves else plain.scaled
         theirs = partial(with_higher, job, model, torch.optim.Adam(model.parameters()), prepare)
-        torch.testing.assert_close(
-            job.learner.meta_loss(problem.tasks(0))[0], theirs(), rtol=1e-2, atol=0
-        )
-        times = in_turns(
-            lambda job=job: [job.step(0) for _ in range(5)],
-            lambda theirs=theirs: [theirs() for _ in range(5)],
-            rounds=9,
-        )
-        yield Row(f"MAML step, {name}", "higher", *(one / 5 for one in times), target)
+        sides = [partial(job.step, 0)]
+        if find_spec("higher"):
+            ours = job.learner.meta_loss(problem.tasks(0))[0]
+            torch.testing.assert_close(ours, theirs(), rtol=1e-2, atol=0)
+            sides.append(theirs)
+        calls = (lambda side=side: [side() for _ in range(STEPS)] for side in sides)
+        times = in_turns(*calls, rounds=9)
+        yield Row(f"MAML step, {name}", "higher", *(one / STEPS for one in times))

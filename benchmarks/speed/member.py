@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from benchmarks.speed.setting import LAB, Row, images, in_turns, validation
-from shotlab.methods.best.member.job import MemberJob
-from shotlab.methods.best.member.params import MemberParams
+from shotlab.methods.best.params import MemberParams
+from shotlab.methods.best.training import MemberJob
 
 
 def rows() -> Iterator[Row | str]:
@@ -18,7 +18,7 @@ def rows() -> Iterator[Row | str]:
     ours, theirs = in_turns(
         lambda: job.step(next(numbers)), lambda: plain.step(next(numbers)), rounds=7
     )
-    yield Row("Step of `best`'s member", "PyTorch's layers", ours, theirs, None)
+    yield Row("Step of `best`'s member", "PyTorch's layers", ours, theirs)
     rate = job.operations / params.steps / ours
     yield (
         f"`best`'s member trains on {params.batch_size / ours:.0f} images a second. Direct "

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shotlab.methods.metadapt.block.params import EDGES
+from shotlab.methods.metadapt.params import EDGES
 
 
 def plain(module: nn.Module) -> nn.Module:

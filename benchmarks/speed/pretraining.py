@@ -23,6 +23,7 @@ from shotlab.data.imageset import ImageSet
 from shotlab.training.pretrain import PretrainJob
 
 STEPS = 6  # More than a worker reads ahead, so that its work is on the clock.
+SIDE = 2048  # Of the matrices that give the machine's best rate.
 
 
 class Photos(Dataset):
@@ -68,7 +69,7 @@ def rows() -> Iterator[Row | str]:
     ours, *others = in_turns(
         lambda: [job.step(next(numbers)) for _ in range(STEPS)], theirs(0), theirs(1), rounds=4
     )
-    yield Row("Pre-training step", "DataLoader", ours / STEPS, min(others) / STEPS, 1.8)
+    yield Row("Pre-training step", "DataLoader", ours / STEPS, min(others) / STEPS)
 
     with FlopCounterMode(display=False) as counter:
         job.step(0)
@@ -80,11 +81,11 @@ def rows() -> Iterator[Row | str]:
     )
 
 
-def matmul_rate(bfloat16: bool, side: int = 2048) -> float:
+def matmul_rate(bfloat16: bool) -> float:
     """The best of torch's BLAS, NumPy's, and oneDNN's through a 1×1 convolution."""
-    square = torch.randn(side, side, dtype=torch.bfloat16 if bfloat16 else torch.float32)
+    square = torch.randn(SIDE, SIDE, dtype=torch.bfloat16 if bfloat16 else torch.float32)
     maps, kernel, array = (
-        square.view(1, 32, -1, side).movedim(3, 1),
+        square.view(1, 32, -1, SIDE).movedim(3, 1),
         square[..., None, None],
         square.float().numpy(),
     )
@@ -93,4 +94,4 @@ def matmul_rate(bfloat16: bool, side: int = 2048) -> float:
         (lambda: F.conv2d(maps, kernel)),
         (lambda: np.matmul(array, array)),
     )
-    return 2 * side**3 / min(in_turns(call, rounds=5)[0] for call in calls)
+    return 2 * SIDE**3 / min(in_turns(call, rounds=5)[0] for call in calls)

@@ -21,9 +21,9 @@ from benchmarks.speed.setting import (
 )
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.metadapt.search.features import StemFeatures
-from shotlab.methods.metadapt.search.job import SearchJob
-from shotlab.models.network import Network
+from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.methods.metadapt.search import SearchJob
+from shotlab.models.network import PretrainedNetwork
 
 
 class Textbook:
@@ -37,10 +37,10 @@ class Textbook:
         self.optimizer = torch.optim.SGD(self.w(self.network), 0.001, 0.9, weight_decay=5e-4)
         self.alpha_optimizer = torch.optim.Adam([self.alpha])
 
-    def w(self, network: Network) -> list[Tensor]:
+    def w(self, network: PretrainedNetwork) -> list[Tensor]:
         return [*network.block.edges.parameters(), network.head.scale]
 
-    def loss(self, network: Network, seed: int) -> Tensor:
+    def loss(self, network: PretrainedNetwork, seed: int) -> Tensor:
         count = self.params.episodes_per_step
         episodes = sample_episodes(self.data.rows, self.params.episode, seed, range(count))
         rows = torch.cat([torch.tensor(episodes.support), torch.tensor(episodes.query)], 1)
@@ -81,8 +81,10 @@ def rows() -> Iterator[Row]:
         "the paper's 4 of 105": ({"episodes_per_step": 4, "episode.shot": 15}, 2),
     }
     with tempfile.TemporaryDirectory() as folder:
-        features = StemFeatures(Network(PRETRAIN), data, validation(), 1, Path(folder, "cache"))
+        features = StemFeatures(
+            PretrainedNetwork(PRETRAIN), data, validation(), 1, Path(folder, "cache")
+        )
         for name, (changes, rounds) in batches.items():
             job = SearchJob(features, SEARCH.changed(changes), 0)
             times = in_turns(partial(job.step, 0), Textbook(job, data).step, rounds=rounds)
-            yield Row(f"Search step, {name}", "The textbook loop", *times, 3)
+            yield Row(f"Search step, {name}", "The textbook loop", *times)

@@ -10,9 +10,8 @@ import numpy as np
 
 from shotlab.core.lab import Lab
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.metadapt.controllers.params import ControllerParams
-from shotlab.methods.metadapt.learners.params import EvaluateParams
-from shotlab.methods.metadapt.search.params import SearchParams
+from shotlab.evaluation.params import EvaluateParams
+from shotlab.methods.metadapt.params import ControllerParams, SearchParams
 from shotlab.training.device import Hardware
 from shotlab.training.pretrain_params import PretrainParams
 from shotlab.training.validation import Validation
@@ -29,11 +28,12 @@ HARDWARE = Hardware.pick(LAB.hardware.changed({"device": "cpu", "precision": "au
 
 
 class Row(NamedTuple):
+    """Two times in seconds. A peer that is not installed has none."""
+
     work: str
     beside: str
     ours: float
-    theirs: float
-    target: float | None
+    theirs: float | None = None
 
 
 def images(classes: int, each: int) -> ImageSet:
@@ -56,6 +56,6 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def in_turns(*calls: Callable[[], object], rounds: int) -> list[float]:
-    """Each call's median after a warm-up. Taking turns spreads the machine's moods over all."""
+    """Each call's median after a warm-up. Taking turns evens out changes in load."""
     times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
     return [median(column) for column in zip(*times[1:], strict=True)]

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, new_project, plan_of, run_all, run_report
 
 import shotlab
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import ImbalancedShape
 from shotlab.errors import ShotlabError
-from shotlab.pipeline.config.checks import check_episodes
-from shotlab.pipeline.graph.dvc_file import renew
+from shotlab.pipeline.checks import check_episodes
 
 ALSO = {"ways": [3], "imbalance": 2.0, "datasets": ["symbols"]}
 LISTED = ONLY_BASELINES | {
@@ -36,9 +35,7 @@ def test_imbalanced_queries_have_a_dirichlets_spread_and_their_own_classes_image
 @pytest.mark.slow
 def test_each_protocol_has_the_scores_of_the_same_episodes_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(new_project(tmp_path, LISTED))
-    renew(plan_of(tmp_path))
-    with without_figures():
-        run_stages(tmp_path)
+    run_report(run_all(tmp_path))
     rows = pd.read_csv("reports/demo/results.csv").set_index(["method", "way", "shot", "metric"])
     assert len(rows) == 2 * 4 * 2
     network = shotlab.load("artifacts/demo/glyphs/seed-0/pretrain")
@@ -51,17 +48,16 @@ def test_each_protocol_has_the_scores_of_the_same_episodes_in_python(tmp_path, m
         usual = {"source": "glyphs", "split": "test", "queries": 3, "episodes": row["episodes"]}
         result = shotlab.evaluate(network, shotlab.benchmark(**usual | changes), "soft_kmeans")
         assert row["mean"] == pytest.approx(result.accuracies.mean(), abs=1e-3)
-    page = (
-        (tmp_path / "reports/demo/README.md").read_text().partition("## Leaderboard on glyphs")[2]
-    )
-    assert page.index("`resnet12`") < page.index("transductive") < page.index("`soft_kmeans`")
+    page = (tmp_path / "reports/demo/leaderboard.md").read_text()
+    assert "| `soft_kmeans` (transductive) " in page
+    assert "| `resnet12`  " in page
 
 
 def test_controls_are_left_out_and_the_papers_controllers_keep_their_way(tmp_path, monkeypatch):
     listed = {"methods.main": ["resnet12", "controllers", "controllers_shuffled"]}
     monkeypatch.chdir(new_project(tmp_path, LISTED | listed))
-    (scoring,) = [step for step in plan_of(tmp_path).steps if step.stage == "evaluate"]
-    assert [len(scoring.variations_of(method)) for method in scoring.methods] == [3, 2, 0]
+    scorings = [one for stage in plan_of(tmp_path) for one in stage.scorings]
+    assert [len(scoring.variations) for scoring in scorings] == [3, 2, 0]
 
 
 @pytest.mark.parametrize(
@@ -71,8 +67,8 @@ def test_controls_are_left_out_and_the_papers_controllers_keep_their_way(tmp_pat
 def test_a_method_gets_the_ways_that_it_can_take_if_it_is_named(tmp_path, monkeypatch, also, ways):
     listed = {"methods.main": ["feat", "anil"], "also_score": also}
     monkeypatch.chdir(new_project(tmp_path, ONLY_BASELINES | listed))
-    (scoring,) = [step for step in plan_of(tmp_path).steps if step.stage == "evaluate_trained"]
-    found = [[one.shapes[0].way for one in scoring.variations_of(m)] for m in scoring.methods]
+    scorings = [one for stage in plan_of(tmp_path) for one in stage.scorings]
+    found = [[one.shapes[0].way for one in scoring.variations] for scoring in scorings]
     assert found == ways
 
 

@@ -1,6 +1,7 @@
 """Tiny data and parameters that the tests share."""
 
 import copy
+import multiprocessing
 
 import numpy as np
 import torch
@@ -64,6 +65,12 @@ def blobs(classes=6, per_class=12, size=32, seed=0):
     images = patterns + rng.normal(0, 60, (classes, per_class, size, size, 3))
     images = images.clip(0, 255).astype(np.uint8)
     return ImageSet.from_classes({f"class {n}": list(group) for n, group in enumerate(images)})
+
+
+def in_processes(function, count, *arguments):
+    """Run `function(rank, *arguments)` in so many processes, which all share one import of torch."""
+    multiprocessing.set_forkserver_preload(["torch._dynamo", "shotlab.methods.bsmall.sensors"])
+    torch.multiprocessing.start_processes(function, arguments, count, start_method="forkserver")
 
 
 def snapshot(stateful):

@@ -3,11 +3,12 @@
 import os
 import shutil
 import sys
+from unittest import mock
 
 import pytest
 import torch
 import torch.distributed as dist
-from helpers import assert_identical, snapshot
+from helpers import assert_identical, in_processes, snapshot
 from jobs import KINDS, job_on
 from projects import (
     MAIN_PATH,
@@ -16,14 +17,14 @@ from projects import (
     finished,
     logged,
     new_project,
+    run_script,
     run_stage,
     started,
-    words_of,
 )
 from server import free_port
 
 from shotlab.core.storage import read_json
-from shotlab.models.network import Network
+from shotlab.models.loading import load_model
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.team import Team
@@ -59,7 +60,7 @@ def member(rank, folder):
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
-    torch.multiprocessing.spawn(member, (folder,), 2)
+    in_processes(member, 2, folder)
     return [torch.load(folder / f"{rank}.pt") for rank in (0, 1)]
 
 
@@ -120,8 +121,9 @@ def test_micro_batches_hold_a_share_of_the_activations(kind, tmp_path):
 
 
 def launch(folder, address):
-    words = sys.executable, ROOT / "src/shotlab/launch.py", *words_of(folder, address)
-    return started(folder, *words, OMP_NUM_THREADS="1")
+    """With torchrun's agent in this process, which has its imports already."""
+    with mock.patch.dict(os.environ), mock.patch("signal.signal"):
+        run_script(folder, "tune" if address.startswith("tune") else "train", address, mlflow=True)
 
 
 @pytest.mark.usefixtures("one_thread")
@@ -130,18 +132,20 @@ def test_a_parameter_runs_a_stage_in_two_processes_or_on_two_hosts(tmp_path):
     run_stage(alone, "download@demo-glyphs")
     two, *hosts = (shutil.copytree(alone, tmp_path / name) for name in ("two", "a", "b"))
     edit_params(two, {"parallel.processes": 2})
-    finished(launch(two, "pretrain@demo-glyphs-0"))
+    launch(two, "pretrain@demo-glyphs-0")
     meeting = {"parallel.hosts": 2, "parallel.rendezvous": f"127.0.0.1:{free_port()}"}
     for host in hosts:
         edit_params(host, meeting)
-    for process in [launch(host, "pretrain@demo-glyphs-0") for host in hosts]:
-        finished(process)
+    command = sys.executable, ROOT / "src/shotlab/launch.py", "train", "pretrain@demo-glyphs-0"
+    other_host = started(hosts[1], *command, OMP_NUM_THREADS="1")
+    launch(hosts[0], "pretrain@demo-glyphs-0")
+    finished(other_host)
     edit_params(alone, {"pretrain.micro_batches": 2})
     run_stage(alone, "pretrain@demo-glyphs-0")
 
     for folder in (two, *hosts):
         assert_identical(
-            Network.load(folder / MODEL).state_dict(), Network.load(alone / MODEL).state_dict()
+            load_model(folder / MODEL).state_dict(), load_model(alone / MODEL).state_dict()
         )
         assert (
             read_json(folder / "results/demo/glyphs/seed-0/pretrain.json", "record")["machine"][
@@ -153,5 +157,5 @@ def test_a_parameter_runs_a_stage_in_two_processes_or_on_two_hosts(tmp_path):
         runs = [run for folder in folders for run in logged(folder, "tags.stage = 'pretrain'")[1]]
         assert [run.info.status for run in runs] == ["FINISHED"]
 
-    finished(launch(two, "tune@demo-glyphs"))
+    launch(two, "tune@demo-glyphs")
     assert len(logged(two, "tags.trial LIKE '%'")[1]) == 2

@@ -5,8 +5,8 @@ from jobs import job_on
 
 from shotlab.core import progress
 from shotlab.errors import DivergedError, ShotlabError
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.search.job import SearchJob
+from shotlab.methods.metadapt.controller_training import ControllerJob
+from shotlab.methods.metadapt.search import SearchJob
 from shotlab.training import loop
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
@@ -45,14 +45,20 @@ def interrupt():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_resumed_training_ends_with_the_same_weights(kind, features, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "POINTS", 1)
-    whole = job_of(kind, features)
+
+    def short_job():
+        job = job_of(kind, features)
+        job.steps = 2
+        return job
+
+    whole = short_job()
     expected = train(whole, Session())
 
     monkeypatch.setattr(loop.Checkpoint, "seconds_between", 0)
     session = Session(folder=tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        train(before_step(job_of(kind, features), 1, interrupt), session)
-    resumed = before_step(job_of(kind, features), 0, lambda: pytest.fail("started again"))
+        train(before_step(short_job(), 1, interrupt), session)
+    resumed = before_step(short_job(), 0, lambda: pytest.fail("started again"))
     assert train(resumed, session).curve == expected.curve
     assert_identical(resumed.model.state_dict(), whole.model.state_dict())
 

@@ -10,14 +10,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from shotlab.data.augment import mirrored
 from shotlab.errors import ShotlabError
-from shotlab.methods.best.member.job import turned
-from shotlab.methods.best.member.muon import Muon, orthogonalised
-from shotlab.methods.best.member.network import Member
+from shotlab.methods.best.member import Member
+from shotlab.methods.best.muon import Muon, orthogonalised
 from shotlab.methods.best.network import BestNetwork, ensemble_of, head_of
 from shotlab.methods.best.params import GRID, BestParams, StageReadout
 from shotlab.methods.best.readout import SHRINKAGE, Readout, layout_patterns, pooled
-from shotlab.methods.stored import network_class
-from shotlab.pipeline.config.checks import load_plan
+from shotlab.methods.best.training import turned
+from shotlab.models.loading import load_model
+from shotlab.pipeline.checks import load_plan
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 
@@ -94,7 +94,7 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
     network = ensemble_of(members, params, data, Hardware())
     assert_identical(network.stem.backbones[1].state_dict(), members["a"].stem.state_dict())
     network.save(path := tmp_path / "model.safetensors", "")
-    images, stored = torch.tensor(data.images), network_class(path).load(path)
+    images, stored = torch.tensor(data.images), load_model(path)
     torch.testing.assert_close(stored(images[:1]), network(images)[:1], rtol=0, atol=1e-4)
     torch.testing.assert_close(stored(mirrored(images)), network(images), rtol=0, atol=1e-4)
 
@@ -104,11 +104,10 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
     [
         ({"best.glyphs.members": ["gone"]}, "reads gone, which has no entry under best_members"),
         ({"best.glyphs.turns.gone": [1]}, "turns for gone, which is not one of its members"),
-        ({"best.fc100.members": ["upright"]}, "best has fc100, which is not in datasets"),
+        ({"best.fc100.members": ["upright"]}, "fc100 is listed, and has no entry under data"),
         ({"best_single.symbols.steps": 1}, "best_single has symbols, and best has not"),
-        ({"best_trainval.symbols": {}}, "best_trainval has symbols, and best has not"),
-        ({"best_fresh.glyphs": {}}, "glyphs is under both best and best_fresh"),
-        ({"best_fresh.symbols": {}, "best": {}}, "takes the recipe best.glyphs, which is missing"),
+        ({"best_variants.again.datasets": ["symbols"]}, "again has symbols, and best has not"),
+        ({"best_variants.best.datasets": ["glyphs"]}, "two methods are named best"),
         ({"best_transductive.head": "tin"}, 'best_transductive: There is no head "tin"'),
         ({"best_transductive.head": "ridge"}, "ridge, which is inductive"),
         ({"best_members.upright.compiled": True}, "multiples of 32"),

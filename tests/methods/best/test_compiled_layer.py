@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from shotlab.methods.best.member.backbone import Backbone
-from shotlab.methods.best.member.compiled.layer import compiled_layer
+from shotlab.methods.best.compiled_layer import compiled_layer
+from shotlab.methods.best.member import Backbone
 from shotlab.models.resnet12 import ConvNorm
 
 

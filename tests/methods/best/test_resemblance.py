@@ -3,13 +3,12 @@ import torch
 from helpers import MEMBER, VALIDATION, assert_identical, blobs
 from torch.nn import functional as F
 
-from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.member.params import MuonParams
+from shotlab.methods.best.member import Member
 from shotlab.methods.best.network import LAST, ensemble_of
-from shotlab.methods.best.params import BestParams, ResemblanceParams
-from shotlab.methods.best.resemblance import Resemblance
-from shotlab.methods.best.single.job import SingleJob
-from shotlab.methods.stored import network_class
+from shotlab.methods.best.params import BestParams, MuonParams, ResemblanceParams
+from shotlab.methods.best.readout import Resemblance
+from shotlab.methods.best.student import SingleJob
+from shotlab.models.loading import load_model
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.validation import Validation
@@ -77,7 +76,7 @@ def test_it_is_stored_and_sees_each_image_by_itself(members, tmp_path):
     data = blobs(per_class=4)
     network, images = ensemble_of(members, PARAMS, data, Hardware()), torch.tensor(data.images)
     network.save(path := tmp_path / "model.safetensors", "")
-    found = network_class(path).load(path)(images[:1])
+    found = load_model(path)(images[:1])
     torch.testing.assert_close(found, network(images)[:1], rtol=0, atol=1e-3)
 
 

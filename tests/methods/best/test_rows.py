@@ -1,4 +1,4 @@
-"""The rows beside `best`: one network, transductive, with the validation classes, and fresh."""
+"""The rows beside `best`: one network, transductive, and with the validation classes."""
 
 import contextlib
 
@@ -6,27 +6,24 @@ import pytest
 import torch
 from helpers import MEMBER, VALIDATION, blobs
 from photos import shotlab
-from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_all, run_report
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.best_verify import MODEL, faults, pack, reported
+from benchmarks.best_verify import DATASET, MODEL, PARAMS, SEED, faults, pack, reported, scoring_of
 from shotlab.core.lab import Lab
 from shotlab.data.imageset import ImageSet
-from shotlab.methods.best.member.backbone import Backbone
-from shotlab.methods.best.member.network import Member
-from shotlab.methods.best.member.params import MuonParams
-from shotlab.methods.best.network import ensemble_of
-from shotlab.methods.best.params import GRID, BestParams, StageReadout
+from shotlab.methods.best.member import Backbone, Member
+from shotlab.methods.best.network import ensemble_of, on_principal_axes
+from shotlab.methods.best.params import GRID, BestParams, MuonParams, StageReadout
 from shotlab.methods.best.readout import Readout
-from shotlab.methods.best.recipe import ReadoutRecipe
-from shotlab.methods.best.single.job import Imitation, SingleJob
-from shotlab.methods.best.single.joining import side_by_side
-from shotlab.methods.best.transductive import on_principal_axes
+from shotlab.methods.best.student import Imitation, SingleJob, side_by_side
+from shotlab.models.loading import load_model
 from shotlab.models.params import ResNetParams
 from shotlab.models.resnet12 import Stem, last_block
-from shotlab.pipeline.config.checks import load_plan
+from shotlab.pipeline.checks import load_plan
 from shotlab.report.best.compute import RESNET12, operations
+from shotlab.report.results import Results
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 from shotlab.training.validation import Validation
@@ -79,10 +76,11 @@ def test_a_student_starts_with_each_members_readout_facing_that_members_targets(
 def test_a_student_with_one_view_comes_to_compare_images_as_its_teacher_does():
     torch.manual_seed(0)
     members = {name: Member(MEMBER.changed({"widths": [8, 8, 16, 16]})) for name in "ab"}
-    data, params = blobs(), BestParams(members=["a", "b"], turns={"a": [0, 1]})
+    data, params = blobs(size=16), BestParams(members=["a", "b"], turns={"a": [0, 1]})
     teacher = ensemble_of(members, params, data, Hardware())
     lesson = MuonParams(steps=100, adam_lr=0.02, augment={"crop_padding": 0, "jitter": 0.0})
-    job = SingleJob(teacher, data, Validation(blobs(seed=1), VALIDATION, Hardware()), lesson, 0)
+    validation = Validation(blobs(size=16, seed=1), VALIDATION, Hardware())
+    job = SingleJob(teacher, data, validation, lesson, 0)
 
     def distance():
         images = torch.tensor(data.images)
@@ -117,31 +115,32 @@ def project(tmp_path_factory):
         "best.glyphs.resemblance": {"weight": 0.3, "width": 8, "steps": 5},
         "best_single": {"glyphs": {"steps": 2}},
         "best_transductive": {"head": "soft_kmeans"},
-        "best_trainval": {"glyphs": {}},
-        "best_fresh": {"symbols": {}},
+        "best.symbols": {"members": ["upright"], "mirror": False},
+        "best_variants.best_trainval": {"datasets": ["glyphs"], "train_on": ["train", "val"]},
         "also_score": {"imbalance": 2, "methods": ["best_transductive"]},
     }
-    with without_figures():
-        run_stages(folder := new_project(tmp_path_factory.mktemp("rows"), changes))
-    return folder
+    return run_report(run_all(new_project(tmp_path_factory.mktemp("rows"), changes)))
 
 
 @pytest.mark.slow
 def test_each_row_is_trained_scored_and_labelled(project):
-    report = (project / "reports/demo/README.md").read_text()
-    for label in ("one view", "all the queries", "validation classes too", "as a fresh test"):
-        assert label in report.partition("## `best`")[2]
+    report = (project / "reports/demo/best.md").read_text()
+    for label in ("one view", "all the queries", "validation classes too"):
+        assert label in report
 
     with contextlib.chdir(project):
-        plan = plan_of(project)
-        steps, scores = {step.stage: step for step in plan.steps}, plan.results_of().scores
-        member, both = steps["best_member"], steps["best_trainval_member"]
-        each = [*member.images.counts.values(), *member.split("val").counts.values()]
-        assert [*both.images.counts.values()] == each
+        stages = plan_of(project)
+        runs = {stage.name: stage.run for stage in stages if stage.dataset == "glyphs"}
+        member, both, scores = (
+            runs["best_member"],
+            runs["best_trainval_member"],
+            Results(stages).scores,
+        )
+        each = [*member.images.counts.values(), *member.val_images.counts.values()]
+        assert [*next(both.trainings()).job.train.counts.values()] == each
         assert both.params == member.params.changed({"keep": "last"})
-        assert steps["best_fresh"].load().params == steps["best"].load().params
-    assert {key for key, seeds in scores.items() if seeds[0].transductive} == {
-        ("glyphs", "best_transductive")
+    assert {name for (_, name), seeds in scores.items() if seeds[0].transductive} == {
+        "best_transductive"
     }
     assert {one.split for one in scores["glyphs", "best_trainval"][0].series} == {"test"}
     assert scores["symbols", "best"][0].fingerprint != scores["glyphs", "best"][0].fingerprint
@@ -157,18 +156,22 @@ def test_comparing_a_row_that_has_no_validation_scores_asks_for_the_test(project
 @pytest.mark.slow
 def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch, tmp_path):
     monkeypatch.chdir(project)
-    steps = {step.stage: step for step in plan_of(project).steps}
-    best, report = steps["best"], project / "reports/demo/README.md"
-    test = ImageSet.load(best.data.layout.split("test"))
-    assert not [*faults(best, best.model_file(), test, report)]
-    found = " ".join(faults(best, steps["best_trainval"].model_file(), test, report))
+    files = {
+        one.name: one.run.model_file()
+        for one in plan_of(project)
+        if one.run and one.dataset == "glyphs"
+    }
+    best, report = scoring_of(Lab.read(), "glyphs", 0), project / "reports/demo/best.md"
+    test = ImageSet.load(project / "artifacts/demo/glyphs/data/test.safetensors")
+    assert not [*faults(best, files["best"], test, report)]
+    found = " ".join(faults(best, files["best_trainval"], test, report))
     assert "from the stored scores" in found
     # Other weights can tie in the mean of so few episodes, so the report is made wrong instead.
     first, second = reported(report.read_text(), "glyphs", 0)
     (wrong := tmp_path / "README.md").write_text(
         f"| glyphs | `best` | 0 | {first + 0.1:.2f} | {second:.2f} |"
     )
-    (fault,) = faults(best, best.model_file(), test, wrong)
+    (fault,) = faults(best, files["best"], test, wrong)
     assert fault == "5-way 1-shot is more than 0.05 points from the report."
 
 
@@ -181,28 +184,31 @@ def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(tmp_path):
     pack(whole, packed := tmp_path / "packed.safetensors")
     assert packed.stat().st_size < 0.6 * whole.stat().st_size
     images = torch.tensor(data.images)
-    torch.testing.assert_close(network.load(packed)(images), network(images), rtol=0, atol=0.01)
+    torch.testing.assert_close(load_model(packed)(images), network(images), rtol=0, atol=0.01)
 
 
-def test_the_committed_weights_are_of_the_laptop_profiles_recipe():
-    recipe = ReadoutRecipe(Lab.read(ROOT / "profiles/laptop.yaml"), "fc100", 0)
-    network = recipe.network.load(ROOT / MODEL)
-    assert network.params == recipe.params
-    assert network.widths == [recipe.member(name).params.widths for name in recipe.params.members]
+def test_the_committed_weights_are_of_the_recipe_that_they_are_verified_against():
+    *members, readout = scoring_of(Lab.read(ROOT / PARAMS), DATASET, SEED).lineage
+    network = load_model(ROOT / MODEL)
+    assert network.params == readout.params
+    assert network.widths == [member.params.widths for member in members]
     assert sum(file.stat().st_size for file in (ROOT / MODEL.parent).iterdir()) < 8e6
 
 
 def test_compute_is_one_seeds_with_the_teachers_and_is_unknown_without_a_count(monkeypatch):
     monkeypatch.chdir(ROOT)
-    results = load_plan(ROOT / "profiles/laptop.yaml").results_of()
-    counted = {step: one for step, one in results.records.items() if "operations" in one}
+    results = Results(load_plan(ROOT / "profiles/best_large.yaml"))
+    counted = {
+        s: one for s, one in results.records.items() if "operations" in one and s.dataset == "fc100"
+    }
     member, student = (
-        sum(one["operations"] for s, one in counted.items() if (s.stage, s.seed) == (stage, 0))
-        for stage in ("best_member", "best_single")
+        sum(one["operations"] for s, one in counted.items() if (s.name, s.seed) == (name, 0))
+        for name in ("best_member", "best_single")
     )
+    assert min(member, student) > 0
     assert operations(results, "best") == member
     assert operations(results, "best_single") == member + student
-    for step, record in counted.items():
-        if step.stage == "best_member":
+    for stage, record in counted.items():
+        if stage.name == "best_member":
             del record["operations"]
     assert operations(results, "best_single") == 0

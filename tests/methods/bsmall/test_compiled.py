@@ -11,22 +11,22 @@ from torch.nn import functional as F
 
 from shotlab.data.imageset import ImageSet
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.learner import Support
 from shotlab.methods.bsmall.classification import Classification
-from shotlab.methods.bsmall.core.compiled import learner as compiled
-from shotlab.methods.bsmall.core.compiled.learner import CompiledLearner
-from shotlab.methods.bsmall.core.job import MetaJob
-from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
-from shotlab.methods.bsmall.core.networks import build
-from shotlab.methods.bsmall.core.params import Architecture, ClassificationParams
-from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.core.variational import (
+from shotlab.methods.bsmall.compiled import learner as compiled
+from shotlab.methods.bsmall.compiled.learner import CompiledLearner
+from shotlab.methods.bsmall.job import MetaJob
+from shotlab.methods.bsmall.learners import AdaptedLearner, CompiledAdaptedLearner
+from shotlab.methods.bsmall.maml import MetaLearner, Tasks
+from shotlab.methods.bsmall.networks import build
+from shotlab.methods.bsmall.params import Architecture, ClassificationParams
+from shotlab.methods.bsmall.sparse import SparseModel
+from shotlab.methods.bsmall.variational import (
     Prunable,
     make_variational,
     prunable_layers,
     replace_layers,
 )
-from shotlab.methods.bsmall.learners import AdaptedLearner, CompiledAdaptedLearner
+from shotlab.models.learner import Support
 from shotlab.models.native.library import library
 from shotlab.training.device import Hardware
 

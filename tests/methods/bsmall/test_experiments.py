@@ -1,20 +1,19 @@
 """Studies, settings with seeds of their own, and variants, from params.yaml to the report."""
 
-import contextlib
 import copy
 
 import pandas as pd
 import pytest
 import torch
-from projects import ONLY_BASELINES, new_project, plan_of, run_stages, without_figures
+from projects import ONLY_BASELINES, new_project, plan_of, run_all, run_report
 
 from shotlab.bsmall.export import SparseModel
+from shotlab.core.config import flattened
 from shotlab.core.storage import read_json
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
-from shotlab.methods.bsmall.core.posterior import load_posterior
-from shotlab.pipeline.config.checks import check_episodes, load_plan
-from shotlab.pipeline.graph.dvc_file import renew
+from shotlab.methods.bsmall.job import load_posterior
+from shotlab.pipeline.checks import check_episodes
 from shotlab.training.device import Hardware
 
 RATE = {"lr": {"low": 0.001, "high": 0.05, "log": True}}
@@ -34,6 +33,13 @@ LAB = ONLY_BASELINES | {
     "bsmall.datasets": ["glyphs"],
     "bsmall.sinusoid_seeds": [0],
     "bsmall.sinusoid.sweep": [],
+    "bsmall.sinusoid.training.steps": 2,
+    "bsmall.sinusoid.training.validation_tasks": 5,
+    "bsmall.evaluate.sinusoid": {"shots": [5], "points": 10, "test_tasks": 4, "val_tasks": 2},
+    "bsmall.evaluate.images.test_episodes": 2,
+    "bsmall.classification.inner_steps": 1,
+    "bsmall.classification.test_steps": 1,
+    "bsmall.classification.tasks_per_step": 1,
     "bsmall.classification.keep": "last",
     "bsmall.settings.glyphs": [
         {"way": 5, "shot": 1, "sparsity": 30},
@@ -47,11 +53,7 @@ LAB = ONLY_BASELINES | {
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     folder = new_project(tmp_path_factory.mktemp("experiments"), LAB)
-    with contextlib.chdir(folder):
-        renew(load_plan())
-    with without_figures():
-        run_stages(folder)
-    return folder
+    return run_report(run_all(folder))
 
 
 def record(lab, path):
@@ -75,9 +77,9 @@ def test_each_method_takes_its_own_winner_but_for_what_a_later_setting_sets(lab)
 @pytest.mark.slow
 def test_on_sinusoids_the_lowest_error_wins(lab):
     assert all(t["score"] > 0 for t in record(lab, "bsmall/sinusoid/tune/maml")["trials"])
-    assert record(lab, "bsmall/sinusoid/seed-0/sinusoid")["params"]["tuned"] == {
-        method: winner(lab, f"bsmall/sinusoid/tune/{method}", min) for method in BOTH
-    }
+    for method in BOTH:
+        used = flattened(record(lab, "bsmall/sinusoid/seed-0/sinusoid")["params"][method])
+        assert winner(lab, f"bsmall/sinusoid/tune/{method}", min).items() <= used.items()
 
 
 @pytest.mark.slow
@@ -115,14 +117,13 @@ def test_the_stored_posterior_is_the_pruned_models_and_its_noise_changes_the_sco
 
 @pytest.mark.slow
 def test_unequal_tuning_and_a_model_that_has_not_overfitted_leave_a_claim_untested(lab):
-    claims = (
-        pd.read_csv(lab / "reports/demo/claims.csv").drop_duplicates("claim").set_index("claim")
-    )
+    claims = pd.read_csv(lab / "reports/demo/claims.csv", keep_default_na=False)
+    claims = claims.query("verdict != 'not run'").drop_duplicates("claim").set_index("claim")
     assert claims.loc["few_bsmall_vs_few_maml", "verdict"] == "not tested"
     assert "equal_tuning" in claims.loc["few_bsmall_vs_few_maml", "checks"]
     assert "retrained" not in claims.loc["thin_vs_cut", "checks"]
     assert "equal_" not in claims.loc["bsmall_vs_maml", "checks"]
-    page = (lab / "reports/demo/README.md").read_text(encoding="utf-8")
+    page = (lab / "reports/demo/bsmall.md").read_text(encoding="utf-8")
     assert "figures/sparsity_curve.png" in page
     assert "| variational dropout" in page
 

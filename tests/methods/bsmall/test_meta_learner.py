@@ -9,9 +9,9 @@ from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from shotlab.methods.bsmall.core.maml import MetaLearner, Tasks
-from shotlab.methods.bsmall.core.params import DropoutParams
-from shotlab.methods.bsmall.core.variational import (
+from shotlab.methods.bsmall.maml import MetaLearner, Tasks
+from shotlab.methods.bsmall.params import DropoutParams
+from shotlab.methods.bsmall.variational import (
     Variational,
     kl_of_weight,
     log_alpha,

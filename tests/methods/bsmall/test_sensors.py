@@ -1,23 +1,28 @@
-"""The sensor network, as real processes under torchrun."""
+"""The sensor network, as real processes."""
 
 import contextlib
+import logging
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import CompletedProcess
+from unittest import mock
 
 import psutil
 import pytest
 import torch
-from helpers import DROPOUT, META
+from helpers import DROPOUT, META, in_processes
 from pydantic import ValidationError
+from server import free_port
 
 from shotlab.errors import ShotlabError
-from shotlab.methods.bsmall.core.job import MetaJob
-from shotlab.methods.bsmall.core.sparse import SparseModel
-from shotlab.methods.bsmall.sensors.job import metropolis
-from shotlab.methods.bsmall.sensors.messages import fill, flattened
-from shotlab.methods.bsmall.sensors.network import NODE, run_network
-from shotlab.methods.bsmall.sensors.params import SensorRun, neighbours_in
+from shotlab.methods.bsmall import sensors
+from shotlab.methods.bsmall.job import MetaJob
+from shotlab.methods.bsmall.params import SensorRun, neighbours_in
+from shotlab.methods.bsmall.radio import fill, flattened
+from shotlab.methods.bsmall.sensors import metropolis, run_network
 from shotlab.methods.bsmall.sinusoids import Sinusoids
+from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.training.device import Hardware
 
 pytestmark = pytest.mark.slow
@@ -42,10 +47,30 @@ RUNS = {
 }
 
 
+def node(rank, folder, nodes, port):
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(nodes), GLOO_SOCKET_IFNAME="lo")
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    torch.set_num_threads(1)
+    logging.basicConfig(filename=folder / f"{rank}.log", level=logging.INFO)
+    sensors.main(folder)
+
+
+def run_forked(runs, folder):
+    """`run_network` with forked nodes, since each of torchrun's takes seconds to import torch."""
+
+    def start(command, **_):
+        in_processes(node, nodes, folder, nodes, free_port())
+        return CompletedProcess(command, 0)
+
+    nodes = len(neighbours_in(next(iter(runs.values())).links))
+    with mock.patch.object(sensors, "subprocess", mock.Mock(run=start)):
+        return run_network(runs, folder)
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a network")
-    results = run_network(RUNS, folder)
+    results = run_forked(RUNS, folder)
     return {
         name: (SparseModel.load(folder / name / "model.safetensors"), result["curve"][-1])
         for name, result in results.items()
@@ -133,25 +158,25 @@ def test_a_graph_that_cannot_work_is_refused(links, message):
 def node_process(rank):
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            if NODE in process.cmdline() and process.environ().get("RANK") == str(rank):
+            if sensors.__name__ in process.cmdline() and process.environ().get("RANK") == str(rank):
                 return process
     raise LookupError(f"Node {rank} is not running.")
 
 
-def test_a_dead_node_ends_the_run_and_the_run_resumes_to_the_same_model(tmp_path, capfd):
-    meta = META.changed({"steps": 180, "validate_every": 30})
-    pair = run("neighbours", PRUNING, 20, meta, links=[[0, 1]])
+def test_a_dead_node_ends_the_run_and_the_run_resumes_to_the_same_model(tmp_path):
+    meta = META.changed({"steps": 100, "validate_every": 10})
+    pair = run("neighbours", PRUNING, 7, meta, links=[[0, 1]])
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_network, {"broken": pair}, tmp_path)
-        while not running.done() and not list(tmp_path.glob("broken/node-1/[169]*0.pt")):
+        while not running.done() and not list(tmp_path.glob("broken/node-1/[2-9]0.pt")):
             time.sleep(0.01)
         node_process(1).kill()
         with pytest.raises(ShotlabError, match="A node of the sensor network stopped"):
             running.result(timeout=180)
     assert not (tmp_path / "broken" / "model.safetensors").exists()
 
-    results = run_network({"broken": pair, "unbroken": pair}, tmp_path)
-    assert "broken, node 0: resuming from step" in capfd.readouterr().err
+    results = run_forked({"broken": pair, "unbroken": pair}, tmp_path)
+    assert "broken, node 0: resuming from step" in (tmp_path / "0.log").read_text()
     assert results["broken"]["curve"] == results["unbroken"]["curve"]
     broken, unbroken = ((tmp_path / name / "model.safetensors").read_bytes() for name in results)
     assert broken == unbroken

@@ -11,10 +11,14 @@ from torch import nn
 from shotlab.bsmall.export import SparseModel
 from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.classification import Classification
-from shotlab.methods.bsmall.core.job import MetaJob
-from shotlab.methods.bsmall.core.params import ClassificationParams
-from shotlab.methods.bsmall.core.pruning import relative_size, without_lowest
-from shotlab.methods.bsmall.core.variational import log_alpha, variational_layers
+from shotlab.methods.bsmall.job import MetaJob
+from shotlab.methods.bsmall.params import ClassificationParams
+from shotlab.methods.bsmall.variational import (
+    log_alpha,
+    relative_size,
+    variational_layers,
+    without_lowest,
+)
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 

@@ -3,11 +3,11 @@ import torch
 from helpers import PRETRAIN, SEARCH
 from torch.nn import functional as F
 
-from shotlab.methods.metadapt.block.params import EDGES
-from shotlab.methods.metadapt.block.warm_start import copy_path, residual_path, warm_start
-from shotlab.methods.metadapt.search.network import SearchedNetwork
+from shotlab.methods.metadapt.block import copy_path, residual_path, warm_start
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.metadapt.params import EDGES
 from shotlab.models.dropblock import DropBlock
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.resnet12 import activate_and_pool
 
 
@@ -22,7 +22,7 @@ def count(*modules):
 def test_full_width_networks_have_the_known_number_of_parameters():
     full = PRETRAIN.changed({"backbone.widths": [64, 160, 320, 640]})
     with torch.device("meta"):
-        resnet, searched = Network(full), SearchedNetwork(full, SEARCH)
+        resnet, searched = PretrainedNetwork(full), SearchedNetwork(full, SEARCH)
     assert count(resnet.stem, resnet.block) == 12_424_320
     assert count(searched.stem, searched.block) / 12_424_320 == pytest.approx(10.5, abs=0.05)
 

@@ -1,6 +1,6 @@
 import torch
 
-from shotlab.methods.metadapt.controllers.modules import (
+from shotlab.methods.metadapt.controllers import (
     ConditionedController,
     Controller,
     Standardise,

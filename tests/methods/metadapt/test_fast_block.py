@@ -11,11 +11,11 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.func import vmap
 from torch.nn import functional as F
 
-from shotlab.methods.metadapt.block import small_maps
-from shotlab.methods.metadapt.block.dag import AdaptiveBlock
-from shotlab.methods.metadapt.block.frozen import frozen
-from shotlab.methods.metadapt.block.params import EDGES, BlockParams
-from shotlab.methods.metadapt.block.small_maps import LEAST_IMAGES, SmallMaps
+from shotlab.methods.metadapt import small_maps
+from shotlab.methods.metadapt.block import AdaptiveBlock
+from shotlab.methods.metadapt.frozen import frozen
+from shotlab.methods.metadapt.params import EDGES, BlockParams
+from shotlab.methods.metadapt.small_maps import LEAST_IMAGES, SmallMaps
 from shotlab.training.seeding import seeded
 
 
@@ -145,9 +145,9 @@ def test_a_block_can_be_exported():
 
 def test_an_operation_is_as_loud_as_its_gain_and_its_weight_make_it():
     block = block_of(operations=["zero", "conv3", "conv5"]).eval()
-    before = block.loudness(x := inputs(1, block)[0][0])
+    before = block.output_shares(x := inputs(1, block)[0][0])
     for weight in block.edges[-1].operations["conv5"].norm.parameters():
         weight.data *= 3
-    shares = block.loudness(x)
+    shares = block.output_shares(x)
     assert (shares.sum(), shares[:, 0].sum()) == (pytest.approx(1), 0)
     torch.testing.assert_close(shares[-1, 2] / shares[-1, 1], 3 * before[-1, 2] / before[-1, 1])

@@ -9,16 +9,15 @@ from shotlab.core.hashing import derive_seed
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.learner import Support
+from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.heads.head import loss_and_accuracy
-from shotlab.methods.baselines.network import FixedLearner
-from shotlab.methods.baselines.pixels import Pixels
-from shotlab.methods.metadapt.block import small_maps
-from shotlab.methods.metadapt.controllers.job import ControllerJob
-from shotlab.methods.metadapt.learners.learners import AdaptiveLearner
-from shotlab.methods.metadapt.learners.params import AdaptationParams, FinetuneParams, OracleParams
-from shotlab.methods.metadapt.search.job import SearchJob
+from shotlab.heads.scaled import loss_and_accuracy
+from shotlab.methods.baselines import Pixels
+from shotlab.methods.metadapt import small_maps
+from shotlab.methods.metadapt.controller_training import ControllerJob
+from shotlab.methods.metadapt.learner import AdaptiveLearner
+from shotlab.methods.metadapt.search import SearchJob
+from shotlab.models.learner import Support
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
 
@@ -50,7 +49,7 @@ def network(features, searched):
 
 def learner_of(network, method):
     if method in ("pixels", "fixed"):
-        return Pixels() if method == "pixels" else FixedLearner(network)
+        return Pixels() if method == "pixels" else network.eval()
     return AdaptiveLearner(
         network,
         AdaptationParams(**METHODS[method]),
@@ -171,7 +170,7 @@ def test_untrained_controllers_give_the_searched_model(features, searched):
     fresh = ControllerJob(features, searched, CONTROL, 0).network.eval()
     torch.testing.assert_close(
         logits_of(learner_of(fresh, "controllers"), [0, 1]),
-        logits_of(FixedLearner(searched), [0, 1]),
+        logits_of(searched.eval(), [0, 1]),
         rtol=1e-4,
         atol=1e-4,
     )

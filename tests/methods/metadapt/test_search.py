@@ -5,11 +5,12 @@ import pytest
 import torch
 from helpers import PRETRAIN, SEARCH, assert_identical, blobs, changed_keys, snapshot
 
-from shotlab.methods.metadapt.search.bilevel import first_order, second_order
-from shotlab.methods.metadapt.search.features import StemFeatures, Tasks
-from shotlab.methods.metadapt.search.job import SearchJob, Top
-from shotlab.methods.metadapt.search.network import SearchedNetwork
-from shotlab.models.network import Network
+from shotlab.methods.metadapt.bilevel import first_order, second_order
+from shotlab.methods.metadapt.features import StemFeatures, Tasks
+from shotlab.methods.metadapt.network import SearchedNetwork
+from shotlab.methods.metadapt.search import BlockAndHead, SearchJob
+from shotlab.models.loading import load_model
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.loop import Session, train
 from shotlab.training.schedules import descend, sgd
 from shotlab.training.team import MicroBatches, Team
@@ -25,7 +26,7 @@ def test_the_second_order_step_agrees_with_autograd():
     network = SearchedNetwork(
         PRETRAIN.changed({"head": "prototypes", "backbone.dropout": 0.0}), SEARCH
     ).double()
-    top, alpha, lr = Top(network.block, network.head), network.block.alpha, 0.3
+    top, alpha, lr = BlockAndHead(network.block, network.head), network.block.alpha, 0.3
     alpha.data.normal_()
     w = list(top.weights().values())
     optimizer = sgd(w, SEARCH)
@@ -95,7 +96,7 @@ def test_the_continued_control_starts_as_the_pretrained_network(features):
 
 
 def test_cached_features_are_the_stems_own(pretrained, validation, tmp_path):
-    plain = Network(
+    plain = PretrainedNetwork(
         PRETRAIN.changed({"augment": {"crop_padding": 0, "jitter": 0.0, "flip": False}})
     )
     plain.load_state_dict(pretrained.state_dict())
@@ -122,6 +123,6 @@ def test_a_saved_network_loads_as_it_was(features, tmp_path):
     job = SearchJob(features, SEARCH.changed({"block.width": 10}), 0)
     train(job, Session())
     job.network.save(tmp_path / "model", "fingerprint")
-    loaded = SearchedNetwork.load(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
     assert loaded.search == job.params
     assert_identical(loaded.state_dict(), job.network.state_dict())
