@@ -121,6 +121,8 @@ def classifier() -> None:
     )
     for name in sets.SOURCES:
         class_folders(sets.RAW / "real" / name, ["MT_Free", "other"], range(16))
+    shrunk("shotlab.classifier.fitting.measurement", OUTER_FOLDS=2)
+    shrunk("shotlab.classifier.fitting.selection", FOLDS=2)
     few = {"DRAWS": 2, "SHOTS": (1, 5)}
     grids = {"SHARPNESSES": (2,), "POWERS": (1,), "STEPS": 1, "BATCH": 2, "MEASURED_DRAWS": 1}
     shrunk("classifier_choice", **few, **grids, MEASURED_SHOTS=(3,)).main()

@@ -68,7 +68,7 @@ def blobs(classes=6, per_class=12, size=32, seed=0):
 
 
 def in_processes(function, count, *arguments):
-    """Run `function(rank, *arguments)` in so many processes, which all share one import of torch."""
+    """Run `function(rank, *arguments)` in so many processes, which share one import of torch."""
     multiprocessing.set_forkserver_preload(["torch._dynamo", "shotlab.methods.bsmall.sensors"])
     torch.multiprocessing.start_processes(function, arguments, count, start_method="forkserver")
 

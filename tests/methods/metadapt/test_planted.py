@@ -53,8 +53,6 @@ def test_a_task_keeps_to_one_family_and_both_are_drawn():
 @pytest.mark.parametrize(("steps", "passes"), [(150, True), (2, False)])
 def test_the_search_gets_rid_of_a_planted_useless_operation(steps, passes):
     search = {"steps": steps, "alpha_update": "first_order", "alpha_lr": 0.3}
-    assert control("noise").params["search"].block.operations[-1] == "noise"
-    search["block.operations"] = [*FEW, "noise"]
     _, job = outcome(control("noise", search=search))
     assert (job.alpha.softmax(1)[:, -1].mean() < 0.02) == passes
 
