@@ -28,7 +28,7 @@ stages:
       - artifacts/demo/settings/download@${key}.json
     outs:
       - artifacts/demo/${item.d}/data
-      - results/demo/${item.d}/download.json: {cache: false}
+      - results/demo/${item.d}/download.json: {cache: false, persist: true}
 
   pretrain:
     matrix: {p: [demo], d: [glyphs, symbols], s: '${seeds}'}
@@ -45,7 +45,7 @@ stages:
       - artifacts/demo/${item.d}/data
     outs:
       - artifacts/demo/${item.d}/seed-${item.s}/pretrain/model.safetensors
-      - results/demo/${item.d}/seed-${item.s}/pretrain.json: {cache: false}
+      - results/demo/${item.d}/seed-${item.s}/pretrain.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/${item.d}/seed-${item.s}/pretrain/metrics.json
     plots:
@@ -69,7 +69,7 @@ stages:
       - artifacts/demo/${item.d}/seed-${seeds[0]}/pretrain/model.safetensors
     outs:
       - artifacts/demo/${item.d}/tune/winner.json
-      - results/demo/${item.d}/tune.json: {cache: false}
+      - results/demo/${item.d}/tune.json: {cache: false, persist: true}
 
   search:
     matrix: {p: [demo], d: [glyphs, symbols], s: '${seeds}'}
@@ -89,7 +89,7 @@ stages:
       - artifacts/demo/${item.d}/tune/winner.json
     outs:
       - artifacts/demo/${item.d}/seed-${item.s}/search/model.safetensors
-      - results/demo/${item.d}/seed-${item.s}/search.json: {cache: false}
+      - results/demo/${item.d}/seed-${item.s}/search.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/${item.d}/seed-${item.s}/search/metrics.json
     plots:
@@ -114,7 +114,7 @@ stages:
       - artifacts/demo/${item.d}/seed-${seeds[0]}/search/model.safetensors
     outs:
       - artifacts/demo/${item.d}/tune_controllers/winner.json
-      - results/demo/${item.d}/tune_controllers.json: {cache: false}
+      - results/demo/${item.d}/tune_controllers.json: {cache: false, persist: true}
 
   controllers:
     matrix: {p: [demo], d: [glyphs, symbols], s: '${seeds}'}
@@ -135,7 +135,7 @@ stages:
       - artifacts/demo/${item.d}/tune_controllers/winner.json
     outs:
       - artifacts/demo/${item.d}/seed-${item.s}/controllers/model.safetensors
-      - results/demo/${item.d}/seed-${item.s}/controllers.json: {cache: false}
+      - results/demo/${item.d}/seed-${item.s}/controllers.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/${item.d}/seed-${item.s}/controllers/metrics.json
     plots:
@@ -159,7 +159,7 @@ stages:
       - artifacts/demo/glyphs/tune/winner.json
     outs:
       - artifacts/demo/glyphs/seed-${item.s}/${item.m}/model.safetensors
-      - results/demo/glyphs/seed-${item.s}/${item.m}.json: {cache: false}
+      - results/demo/glyphs/seed-${item.s}/${item.m}.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/glyphs/seed-${item.s}/${item.m}/metrics.json
     plots:
@@ -183,7 +183,7 @@ stages:
       - artifacts/demo/glyphs/tune/winner.json
     outs:
       - artifacts/demo/glyphs/seed-${item.s}/s_metadapt/model.safetensors
-      - results/demo/glyphs/seed-${item.s}/s_metadapt.json: {cache: false}
+      - results/demo/glyphs/seed-${item.s}/s_metadapt.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/glyphs/seed-${item.s}/s_metadapt/metrics.json
     plots:
@@ -208,7 +208,7 @@ stages:
       - artifacts/demo/glyphs/tune_controllers/winner.json
     outs:
       - artifacts/demo/glyphs/seed-${item.s}/s_metadapt-controllers/model.safetensors
-      - results/demo/glyphs/seed-${item.s}/s_metadapt-controllers.json: {cache: false}
+      - results/demo/glyphs/seed-${item.s}/s_metadapt-controllers.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/glyphs/seed-${item.s}/s_metadapt-controllers/metrics.json
     plots:
@@ -255,7 +255,7 @@ stages:
       - artifacts/demo/symbols/tune/winner.json
     outs:
       - artifacts/demo/symbols/seed-${item.s}/metadapt_transferred/model.safetensors
-      - results/demo/symbols/seed-${item.s}/metadapt_transferred.json: {cache: false}
+      - results/demo/symbols/seed-${item.s}/metadapt_transferred.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/symbols/seed-${item.s}/metadapt_transferred/metrics.json
     plots:
@@ -280,7 +280,7 @@ stages:
       - artifacts/demo/symbols/tune_controllers/winner.json
     outs:
       - artifacts/demo/symbols/seed-${item.s}/metadapt_transferred-controllers/model.safetensors
-      - results/demo/symbols/seed-${item.s}/metadapt_transferred-controllers.json: {cache: false}
+      - results/demo/symbols/seed-${item.s}/metadapt_transferred-controllers.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/symbols/seed-${item.s}/metadapt_transferred-controllers/metrics.json
     plots:
@@ -302,7 +302,7 @@ stages:
       - artifacts/demo/glyphs/data
     outs:
       - artifacts/demo/best/glyphs/seed-${item.s}/members/upright/model.safetensors
-      - results/demo/best/glyphs/seed-${item.s}/members/upright.json: {cache: false}
+      - results/demo/best/glyphs/seed-${item.s}/members/upright.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/best/glyphs/seed-${item.s}/members/upright/metrics.json
     plots:
@@ -325,7 +325,7 @@ stages:
       - artifacts/demo/best/glyphs/seed-${item.s}/members/upright/model.safetensors
     outs:
       - artifacts/demo/best/glyphs/seed-${item.s}/readout/model.safetensors
-      - results/demo/best/glyphs/seed-${item.s}/readout.json: {cache: false}
+      - results/demo/best/glyphs/seed-${item.s}/readout.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/best/glyphs/seed-${item.s}/readout/metrics.json
     plots:
@@ -368,7 +368,7 @@ stages:
       - artifacts/demo/glyphs/data
     outs:
       - artifacts/demo/bsmall/glyphs/seed-${item.s}/${item.m}/models
-      - results/demo/bsmall/glyphs/seed-${item.s}/${item.m}.json: {cache: false}
+      - results/demo/bsmall/glyphs/seed-${item.s}/${item.m}.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/bsmall/glyphs/seed-${item.s}/${item.m}/metrics.json
     plots:
@@ -409,7 +409,7 @@ stages:
       - artifacts/demo/settings/bsmall_sinusoid@${key}.json
     outs:
       - artifacts/demo/bsmall/sinusoid/seed-${item.s}/sinusoid/models
-      - results/demo/bsmall/sinusoid/seed-${item.s}/sinusoid.json: {cache: false}
+      - results/demo/bsmall/sinusoid/seed-${item.s}/sinusoid.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/bsmall/sinusoid/seed-${item.s}/sinusoid/metrics.json
     plots:
@@ -429,7 +429,7 @@ stages:
       - artifacts/demo/settings/bsmall_sensors@${key}.json
     outs:
       - artifacts/demo/bsmall/sinusoid/seed-${item.s}/sensors-line/models
-      - results/demo/bsmall/sinusoid/seed-${item.s}/sensors-line.json: {cache: false}
+      - results/demo/bsmall/sinusoid/seed-${item.s}/sensors-line.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/bsmall/sinusoid/seed-${item.s}/sensors-line/metrics.json
     plots:
@@ -476,7 +476,7 @@ stages:
       - artifacts/demo/glyphs/seed-${seeds[0]}/search/model.safetensors
     outs:
       - artifacts/demo/plugins/set_controllers/glyphs/tune/winner.json
-      - results/demo/plugins/set_controllers/glyphs/tune.json: {cache: false}
+      - results/demo/plugins/set_controllers/glyphs/tune.json: {cache: false, persist: true}
 
   controller_train:
     matrix: {p: [demo], d: [glyphs], s: '${seeds}', m: [set_controllers]}
@@ -499,7 +499,7 @@ stages:
       - artifacts/demo/plugins/set_controllers/glyphs/tune/winner.json
     outs:
       - artifacts/demo/plugins/set_controllers/glyphs/seed-${item.s}/train/model.safetensors
-      - results/demo/plugins/set_controllers/glyphs/seed-${item.s}/train.json: {cache: false}
+      - results/demo/plugins/set_controllers/glyphs/seed-${item.s}/train.json: {cache: false, persist: true}
     metrics:
       - artifacts/demo/plugins/set_controllers/glyphs/seed-${item.s}/train/metrics.json
     plots:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from shotlab.core.hashing import content_digest, digest
-from shotlab.core.storage import read_json, write_json
+from shotlab.core.storage import read_json, record_at, write_json
 from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores
 from shotlab.pipeline.freshness import origin_of
@@ -26,7 +26,7 @@ def main(stage: Stage) -> None:
     images = content_digest(path for path in stage.inputs if path.name == "data")
     shared = digest(stage.address, code_state(stage), images, first.hardware.described())
     # A method that is not listed now keeps its scores, and so its part of the record.
-    earlier = read_json(stage.record, "record") if stage.record.exists() else {}
+    earlier = record_at(stage.record)
     with working(stage, params, first.fingerprint, first.hardware) as work:
         work.details = {key: earlier[key] for key in BY_METHOD if key in earlier}
         for name, scoring in zip(names, stage.scorings, strict=True):

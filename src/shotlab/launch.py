@@ -23,8 +23,11 @@ def main() -> None:
     sys.path[0] = str(Path(__file__).parents[1])
     os.environ["PYTHONPATH"] = sys.path[0]
     from shotlab.core.code import REPOSITORY
+    from shotlab.pipeline.run.lock import keep_copy
 
     sys.argv = [str(REPOSITORY / "stages" / f"{Path(sys.argv[1]).stem}.py"), *sys.argv[2:]]
+    if "DVC_STAGE" in os.environ and "RANK" not in os.environ:
+        keep_copy()
     if os.environ.keys() & {"DVC_STAGE", "RANK"}:
         threading.Thread(target=_end_with, args=[_owner()], daemon=True).start()
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -101,14 +101,22 @@ def test_after_a_kill_and_a_torn_lock_it_ends_with_the_same_model_and_trains_non
     steps = [metric.step for metric in client.get_metric_history(run.info.run_id, "train_loss")]
     assert steps == list(range(4, 161, 4))
 
+    # One that is cut between two stages is valid, so DVC removes the model and starts its stage.
+    command(project, "dvc", "repro", "evaluate")
     lock = (project / "dvc.lock").read_text()
-    (project / "dvc.lock").write_text(lock[: lock.index("md5:", lock.index("  pretrain@")) + 2])
+    (project / "dvc.lock").write_text(lock[: lock.index("  pretrain@")])
+    output, _ = started(project, "dvc", "repro", "pretrain").communicate(timeout=180)
+    assert "Run `shotlab recover`" in output
     (project / ".dvc/tmp/rwlock").write_text('{"rea')
     shutil.rmtree(project / ".work")
     assert shotlab("recover").stdout.count("was torn") == 2
-    assert repro(project, "pretrain") == ["check_params"]
+    assert repro(project, "pretrain") == []
     assert (project / MODEL).read_bytes() == model
     assert "Nothing is torn" in shotlab("recover").stdout
+    for torn in ("", lock[: lock.index("md5:") + 2]):
+        (project / "dvc.lock").write_text(torn)
+        assert "was torn" in shotlab("recover").stdout
+        assert "pretrain@demo-glyphs-0" in read_yaml(project / "dvc.lock")["stages"]
 
 
 def test_an_experiment_in_a_copy_is_logged_and_compared_although_git_ignores_its_scores(project):

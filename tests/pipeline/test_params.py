@@ -199,3 +199,9 @@ def test_a_built_in_row_keeps_its_meaning_unless_its_entry_names_a_model(tmp_pat
     assert [rows[name].method.params["flip"] for name in entries] == [True, False]
     assert [rows[name].runs[0].recipe.name for name in entries] == ["controllers", "search"]
     assert rows["metadapt"].counts["test"] == 3
+
+
+def test_a_rate_that_a_plug_in_sets_is_left_out_of_its_study(tmp_path):
+    new_project(tmp_path, {"plugins.controllers.set_controllers.training": {"lr": 0.25}})
+    (study,) = (stage.run for stage in plan_of(tmp_path) if stage.name == "controller_tune")
+    assert (study.params.lr, study.study_params.trials) == (0.25, 0)

@@ -124,6 +124,12 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
         return _checked(path, kind, path.read_bytes())
 
 
+def record_at(path: Path) -> dict[str, Any]:
+    """A stage's record. It is empty if there is none, or just a note that the stage was skipped."""
+    absent = not path.exists() or path.read_bytes().strip() == b'{"skipped": true}'
+    return {} if absent else read_json(path, "record")
+
+
 def write_arrays(
     path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:

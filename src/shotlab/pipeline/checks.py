@@ -11,7 +11,7 @@ from shotlab.core.draws import Counts, Draw
 from shotlab.core.lab import PARAMS, ClaimEntry, Lab, Shared
 from shotlab.core.layout import Layout
 from shotlab.core.params_file import explained
-from shotlab.core.storage import read_json
+from shotlab.core.storage import record_at
 from shotlab.datasets.table import DATASETS
 from shotlab.evaluation.params import AlsoParams, EvaluateParams
 from shotlab.pipeline import registry
@@ -65,8 +65,8 @@ def check_against_downloads(stage: Stage) -> None:
     """Refuse its episodes if the images that were read cannot fill them. A copy may lack some."""
     for draw in draws_of(stage):
         dataset, lab = draw.dataset or stage.dataset, stage.lab
-        if (record := Layout(lab.profile, dataset, root=lab.root).record("download")).exists():
-            draw.check(dataset, read_json(record, "record")["counts"])
+        if record := record_at(Layout(lab.profile, dataset, root=lab.root).record("download")):
+            draw.check(dataset, record["counts"])
 
 
 def draws_of(stage: Stage) -> Iterator[Draw]:

@@ -104,8 +104,9 @@ def _entry(stages: list[Stage]) -> Entry:
         filled = ([*paths, *[paths[-1]] * (longest - len(paths))] for paths in each)
         return [_template([*map(_in_lab, paths)], cells) for paths in zip(*filled, strict=True)]
 
-    # Scores are kept, since a method that is not listed now keeps those that it has.
-    kept = {"cache": False} | ({"persist": True} if first.scorings else {})
+    # DVC must not delete what git keeps: a method that is not listed now keeps its scores, and a
+    # stage that fails or is killed keeps its last record.
+    kept = {"cache": False, "persist": True}
     outputs: Entry = {kind: merged([one.outputs[kind] for one in stages]) for kind in first.outputs}
     outputs["outs"] += merged([[stage.record] for stage in stages])
     outputs["outs"] = [{p: dict(kept)} if p.startswith("results/") else p for p in outputs["outs"]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -11,7 +10,7 @@ from shotlab.core.config import Changes
 from shotlab.core.hashing import content_digest, file_digest
 from shotlab.core.layout import Layout
 from shotlab.core.space import from_choices
-from shotlab.core.storage import read_json
+from shotlab.core.storage import record_at
 from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores
 from shotlab.pipeline.plan import Stage
@@ -32,8 +31,8 @@ def origin_of(scoring: Scoring) -> Changes:
             "record": run.record.relative_to(root).as_posix(),
             "file": run.product.relative_to(root).as_posix(),
             "sha256": weights_digest(run),
-            "params": _record(run.record).get("params", {}),
-            "own_files": _record(run.record).get("own_files", ""),
+            "params": record_at(run.record).get("params", {}),
+            "own_files": record_at(run.record).get("own_files", ""),
         }
         for run in scoring.lineage
     ]
@@ -50,19 +49,19 @@ def why_stale(scoring: Scoring, stages: Sequence[Stage]) -> str:
 
 def why_run_stale(run: Run) -> str:
     """Why its record is not one of today's parameters, or nothing if it is."""
-    now, used = _with_recorded_winners(run).recorded_params, _record(run.record).get("params", {})
+    now, used = _with_recorded_winners(run).recorded_params, record_at(run.record).get("params", {})
     return next(_changes(now, used, "it was trained"), "")
 
 
 def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
     lab, origin = scoring.lab, Scores.load(scoring.file).origin
     for dataset in scoring.datasets:
-        read = _record(Layout(lab.profile, dataset, root=lab.root).record("download"))
+        read = record_at(Layout(lab.profile, dataset, root=lab.root).record("download"))
         now = {"size": lab.data[dataset].size}
         yield from _changes(now, read.get("params", {}), "its images were read", f"data.{dataset}.")
     scored = {lab.root / model["record"]: model for model in origin.get("models", ())}
     for run in scoring.lineage:
-        record = _record(run.record)
+        record = record_at(run.record)
         used = scored.get(run.record, record)
         for study in run.studies:
             yield from _of_study(study)
@@ -72,18 +71,18 @@ def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
             yield f"{run.title} has been trained again since"
         for earlier in map(run.of, run.recipe.starts_from):
             weights = record.get("starts_from", {}).get(earlier.title)
-            if weights and weights != _record(earlier.record).get("sha256", weights):
+            if weights and weights != record_at(earlier.record).get("sha256", weights):
                 yield f"{earlier.title} has been trained again since {run.recipe.name} ran"
         code = next((own_digest(one) for one in stages if one.record == run.record), "")
         if code and code != (used.get("own_files") or code):
             yield "the plug-in's files have changed since its model was trained"
-    protocol = _record(scoring.layout.record("evaluate", scoring.seed)).get("params", {})
+    protocol = record_at(scoring.layout.record("evaluate", scoring.seed)).get("params", {})
     used = origin.get("params") or {"evaluate": protocol.get("evaluate", {})}
     yield from _changes(to_jsonable_python(scoring.recorded_params), used, "it was scored")
 
 
 def _of_study(run: Run) -> Iterator[str]:
-    used, study = _record(run.layout.record(run.study_name)).get("params", {}), run.study_params
+    used, study = record_at(run.layout.record(run.study_name)).get("params", {}), run.study_params
     trial, ran = run.trying(study.length).params.model_dump(), "its study ran"
     own = study.model_dump(exclude={"reuse"})
     yield from _changes(own, used.get(run.study_name, {}), ran, f"{study.place}.")
@@ -93,7 +92,7 @@ def _of_study(run: Run) -> Iterator[str]:
 def _with_recorded_winners(run: Run) -> Run:
     winners = {}
     for study in run.studies:
-        record = _record(study.layout.record(study.study_name))
+        record = record_at(study.layout.record(study.study_name))
         won = (
             one["values"] for one in record.get("trials", ()) if one["number"] == record["winner"]
         )
@@ -110,7 +109,3 @@ def _changes(
             yield from _changes(now[name], used[name], what, f"{under}{name}.")
         elif now[name] != used[name]:
             yield f"{under}{name} is {now[name]}, and {what} with {used[name]}"
-
-
-def _record(path: Path) -> Changes:
-    return read_json(path, "record") if path.exists() else {}

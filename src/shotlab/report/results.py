@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from shotlab.core.storage import read_json
+from shotlab.core.storage import record_at
 from shotlab.datasets.table import DATASETS
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.method import Scoring
@@ -22,8 +22,6 @@ from shotlab.report.statistics import Estimate, estimate, over_seeds
 
 Record = dict[str, Any]
 Key = tuple[str, str]  # A data set and a method.
-# What earlier releases stored as the record of a stage that had nothing to do.
-PLACEHOLDER = b'{"skipped": true}'
 # An adaptation has diverged if its loss or its squared error is above this. A sinusoid stays
 # within ±5, so no prediction in that range can be so far off.
 DIVERGED = 100
@@ -77,14 +75,14 @@ class Results:
         self.records: dict[Stage, Record] = {}
         self.stale_runs: dict[str, str] = {}
         for stage in stages:
-            if not stage.record.exists() or stage.record.read_bytes().strip() == PLACEHOLDER:
+            if not (record := record_at(stage.record)):
                 continue
             if stage.record in outdated or any(one in self.stale for one in stage.scorings):
                 continue
             if stage.run and stage.script == "train" and (reason := why_run_stale(stage.run)):
                 self.stale_runs[stage.title] = reason
             else:
-                self.records[stage] = read_json(stage.record, "record")
+                self.records[stage] = record
 
     def left_out(self) -> list[str]:
         """A sentence for each reason why some scores or records are out of date."""

@@ -56,9 +56,10 @@ def plugin_recipe(
         return found
 
     def study(run: Run) -> StudyParams:
-        """The counterpart's trials, over what the plug-in shares of its space, and its own."""
+        """The counterpart's trials, over its space and the entry's, less what the entry sets."""
         theirs, written = run.lab.study(trials_of), flattened(run.params.model_dump())
-        space = {key: one for key, one in theirs.space.items() if key in written} | entry.space
+        free = written.keys() - flattened(entry.training).keys()
+        space = {key: one for key, one in theirs.space.items() if key in free} | entry.space
         own = {"space": space, "trials": theirs.trials * bool(space)}
         return theirs.model_copy(update=own).at(place)
 

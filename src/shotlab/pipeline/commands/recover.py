@@ -7,19 +7,18 @@ from dvc.dvcfile import Lockfile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
-from shotlab.core.storage import write_text
+from shotlab.core.storage import atomic
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.dvc_file import DVC_FILE
-from shotlab.pipeline.run.provenance import git
+from shotlab.pipeline.run.lock import COPY, LOCK, committed_lock, is_cut_short
 
-LOCK, IN_USE = Path("dvc.lock"), Path(".dvc/tmp/rwlock")
+IN_USE = Path(".dvc/tmp/rwlock")
 
 
 def recover() -> list[str]:
     """Returns what was mended.
 
-    DVC notes a finished stage in its run cache before it writes dvc.lock. So from an older lock,
-    or from none, `dvc repro` checks the outputs out again and trains nothing.
+    The copy of the lock lacks at most the last stage that ran, whose checkpoint is still there.
     """
     if not DVC_FILE.exists():
         raise ShotlabError(f"There is no {DVC_FILE} here. Run this in the project's folder.")
@@ -27,15 +26,13 @@ def recover() -> list[str]:
     if IN_USE.exists() and not _is_json(IN_USE):
         IN_USE.unlink()
         notes.append(f"{IN_USE}, DVC's list of the files in use, was torn and is removed.")
-    if LOCK.exists() and not _is_whole():
+    if is_cut_short() or not _is_readable():
         LOCK.unlink()
-        if committed := git("show", f"HEAD:./{LOCK}"):
-            write_text(LOCK, committed.decode())
-        if not _is_whole():  # It was committed torn.
-            LOCK.unlink()
-        notes.append(
-            f"{LOCK} was torn, and is {'back at the last commit' if LOCK.exists() else 'removed'}."
-        )
+        if whole := COPY.read_bytes() if COPY.exists() else committed_lock():
+            with atomic(LOCK) as scratch:
+                scratch.write_bytes(whole)
+            _bring_back_outputs()
+        notes.append(f"{LOCK} was torn, and is back as it was before the last stage.")
     return notes
 
 
@@ -47,11 +44,18 @@ def _is_json(path: Path) -> bool:
     return True
 
 
-def _is_whole() -> bool:
-    """Whether DVC can read the lock. One that ends within a line may yet be valid YAML."""
+def _is_readable() -> bool:
     try:
         with Repo() as repo:
             Lockfile(repo, str(LOCK.resolve())).load()
     except (DvcException, UnicodeDecodeError):
         return False
-    return not LOCK.exists() or LOCK.read_bytes().endswith(b"\n")
+    return True
+
+
+def _bring_back_outputs() -> None:
+    """DVC removes the outputs of a stage that the torn lock has lost, before it starts that."""
+    with Repo() as repo:
+        outputs = (out for out in repo.index.outs if out.use_cache and out.hash_info)
+        if missing := [out.fs_path for out in outputs if not out.exists]:
+            repo.checkout(missing, allow_missing=True)
