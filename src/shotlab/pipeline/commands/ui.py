@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from wsgiref.simple_server import WSGIServer, make_server
 
 import typer
-import yaml
 
 from shotlab.core.layout import shared_root
+from shotlab.core.params_file import read_yaml
 from shotlab.errors import ShotlabError
 from shotlab.pipeline.tracking import store
 from shotlab.pipeline.tracking.refusals import explained
@@ -88,8 +88,8 @@ def _first_page(client: "MlflowClient") -> str:
     """The table of methods of the profile in params.yaml, or else of the one with most scores."""
     counts = {one.name: len([*one.rglob("scores/*.json")]) for one in sorted(RESULTS.glob("*/"))}
     profiles = sorted(counts, key=lambda profile: -counts[profile])
-    with suppress(OSError, yaml.YAMLError, KeyError, TypeError):  # The stages explain these.
-        profiles.insert(0, str(yaml.safe_load(Path("params.yaml").read_bytes())["profile"]))
+    with suppress(ShotlabError, KeyError, TypeError):  # The stages explain these.
+        profiles.insert(0, str(read_yaml(Path("params.yaml"))["profile"]))
     for profile in profiles:
         if counts.get(profile) and (table := client.get_experiment_by_name(table_name(profile))):
             query = f"viewStateShareKey={VIEW}&workflowType=machine_learning"

@@ -100,7 +100,10 @@ class _Experiment:
         if view.study and (unfinished or run.data.tags.get(CONTENT) != tags[CONTENT]):
             from shotlab.report.studies import figure  # matplotlib is slow to import.
 
-            if drawing := figure(view.study):
+            drawing = None
+            with views.or_skipped(Path(tags[FILE])):
+                drawing = figure(view.study)
+            if drawing:
                 Writer(self.client, run).log_figure(drawing, "study.png")
         if unfinished:
             writer = Writer(self.client, run)
@@ -220,7 +223,6 @@ def _layout(shown: list[View]) -> str:
     state = {
         "searchFilter": f"tags.current = 'true' and tags.dataset = '{dataset}'",
         "selectedColumns": [*metrics, "tags.`method`", "tags.`seed`", "tags.`transductive`"],
-        "columnWidths": dict.fromkeys([*metrics[:-1], "tags.`method`"], 160),
         "orderByKey": metrics[0],
         "orderByAsc": "accuracy" not in metrics[0],
     }

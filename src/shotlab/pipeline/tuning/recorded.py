@@ -9,6 +9,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from shotlab.core.hashing import digest
@@ -43,7 +44,7 @@ def _rebuilt(store: Store, name: str, record: Record) -> optuna.Study:
         key: _distribution(values, [trial["values"][key] for trial in record["trials"]])
         for key, values in space(record).items()
     }
-    direction = "minimize" if minimises(record) else "maximize"
+    direction = StudyDirection.MINIMIZE if minimises(record) else StudyDirection.MAXIMIZE
     study = optuna.create_study(storage=store.storage, study_name=name, direction=direction)
     study.add_trials(
         optuna.trial.create_trial(

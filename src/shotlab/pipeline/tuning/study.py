@@ -149,7 +149,7 @@ class _Halving(optuna.pruners.SuccessiveHalvingPruner):
 
 
 def _pruner(params: StudyParams) -> optuna.pruners.BasePruner:
-    if params.pruner == "halving":
+    if params.pruner == "halving" and params.validate_every:
         return _Halving(params.validate_every, reduction_factor=2)
     return optuna.pruners.MedianPruner(n_startup_trials=params.startup_trials)
 
