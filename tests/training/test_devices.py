@@ -15,7 +15,6 @@ from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.heads import interior_point, svm_logits
-from shotlab.methods.baselines.network import FixedLearner
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
 from shotlab.training.pretrain import PretrainJob
@@ -65,9 +64,7 @@ def test_features_that_do_not_fit_in_memory_go_to_disk_and_score_the_same(
     pretrained, features, monkeypatch
 ):
     def scores():
-        return Benchmark(blobs().sample(9), 0, Hardware()).accuracies(
-            FixedLearner(pretrained), [SHAPE], 9
-        )
+        return Benchmark(blobs().sample(9), 0, Hardware()).accuracies(pretrained.eval(), [SHAPE], 9)
 
     in_memory = scores()
     monkeypatch.setattr(arrays, "SHARE_OF_MEMORY", 0)
@@ -106,7 +103,7 @@ def test_a_compiled_network_trains_on_a_gpu(tmp_path):
 @needs_gpu
 def test_a_gpu_gives_the_cpus_scores(pretrained):
     cpu, cuda = (
-        Benchmark(blobs(), 0, on).accuracies(FixedLearner(on.place(pretrained)), [SHAPE], 50)[0]
+        Benchmark(blobs(), 0, on).accuracies(on.place(pretrained).eval(), [SHAPE], 50)[0]
         for on in (Hardware(), gpu())
     )
     assert np.abs(cpu - cuda).mean() < 0.5

@@ -64,10 +64,12 @@ def working(
             mlflow.log_dataset(stage.dataset, fingerprint)
         yield (work := Work(folder, mlflow, fingerprint))
         checks = {f"check_{name}": v for name, v in work.details.get("checks", {}).items()}
-        mlflow.log_metrics(work.metrics | checks)
+        metrics = {name: float(f"{value:.5g}") for name, value in work.metrics.items()}
+        # In MLflow each method, and each of several models, has a run of its own for its metrics.
+        own = {} if stage.scorings or (stage.run and stage.run.several) else metrics
+        mlflow.log_metrics(own | checks)
         if not team.writes:
             return
-        metrics = {name: float(f"{value:.5g}") for name, value in work.metrics.items()}
         for file in stage.outputs.get("metrics", ()):
             write_text(file, json.dumps(metrics, indent=2) + "\n")
         record = {
@@ -82,7 +84,7 @@ def working(
             "machine": provenance.machine() | machine,
             "seconds": round(max(provenance.seconds_running(), work.seconds), 1),
             "peak_memory_mb": provenance.peak_memory_mb(),
-            "metrics": metrics,
+            "metrics": own,
         }
         write_json(stage.record, "record", record | work.details)
 
