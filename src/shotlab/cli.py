@@ -102,17 +102,11 @@ def predict(
     ] = None,
 ) -> None:
     """Label images, as CSV. The exit status is 3 if some could not be read."""
-    from shotlab.classifier import Classifier
-    from shotlab.classifier.commands.predict import predict
+    from shotlab.classifier.commands import predict
 
-    settings = Classifier(
-        model or None,
-        resolution=resolution,
-        unknown_below=unknown_below,
-        false_rejects=false_rejects,
-        bits=bits,
-    )
-    if count := predict(images, support, settings, method, output, explain):
+    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
+    options = {"method": method, "resolution": resolution, "bits": bits}
+    if count := predict(images, support, model or None, output, explain, **thresholds, **options):
         typer.echo(f"{count} image(s) could not be read, and have no label.", err=True)
         raise typer.Exit(SOME_UNREADABLE)
 
@@ -153,18 +147,16 @@ def fit(
     ] = True,
 ) -> None:
     """Fit, measure and save a classifier, with a report beside it."""
-    from shotlab.classifier.commands.fit import fit
+    from shotlab.classifier.commands import fit
 
+    options = {"method": method, "resolution": resolution, "bits": bits, "model": model or None}
     fit(
         images,
         output,
         extend,
-        models=model,
-        method=method,
-        resolution=resolution,
         false_rejects=false_rejects,
-        bits=bits,
         find_duplicates=find_duplicates,
+        **options,
     )
 
 
@@ -186,17 +178,10 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a fitted classifier on held-out images, with a report of its errors."""
-    from shotlab.classifier.commands.evaluate import evaluate
+    from shotlab.classifier.commands import evaluate
 
-    evaluate(
-        images,
-        model,
-        good,
-        output,
-        unknown_below=unknown_below,
-        false_rejects=false_rejects,
-        bits=bits,
-    )
+    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
+    evaluate(images, model, good, output, bits=bits, **thresholds)
 
 
 @app.command()
@@ -212,9 +197,9 @@ def export(
     bits: Bits = None,
 ) -> None:
     """Write a fitted classifier as ONNX, or as a model for MLflow's registry and server."""
-    from shotlab.classifier.commands.export import export
+    from shotlab.classifier.commands import export
 
-    export(model, output, form, unknown_below, false_rejects, bits)
+    export(model, output, form, unknown_below=unknown_below, false_rejects=false_rejects, bits=bits)
 
 
 @app.command()

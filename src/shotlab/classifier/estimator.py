@@ -18,8 +18,7 @@ from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.linear.fit import LinearFit
-from shotlab.classifier.linear.network import LinearNetwork
+from shotlab.classifier.linear import LinearFit, LinearNetwork
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.models.trained import ALTERNATIVE, TiedModel
 from shotlab.classifier.network import Labeller

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from shotlab.classifier.csv_output import csv_file, write_row
+from shotlab.classifier.csv_files import csv_file, write_row
 from shotlab.core.storage import save_figure, write_text
 from shotlab.errors import ShotlabError
 from shotlab.markup import as_text

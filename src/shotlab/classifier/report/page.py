@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.layered.fit import LayeredFit
-from shotlab.classifier.linear.fit import LinearFit
+from shotlab.classifier.linear import LinearFit
 from shotlab.classifier.report import advice, figures
 from shotlab.classifier.report.folder import FIT, rendered, write_folder
 from shotlab.classifier.report.gallery import MOST_SHOWN, gallery, held_out

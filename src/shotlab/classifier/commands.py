@@ -1,35 +1,36 @@
-"""`shotlab predict`."""
+"""What the commands do beyond `Classifier`: options, files and messages."""
 
 import hashlib
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, filterfalse
 from pathlib import Path
-from typing import TextIO
+from shutil import copyfile
+from typing import Any, TextIO
 
-from shotlab.classifier.commands.checks import (
-    check_as_fitted,
-    check_output,
-    check_writable,
-    is_classifier,
-)
-from shotlab.classifier.csv_output import csv_file, write_row
-from shotlab.classifier.csv_resume import (
+import numpy as np
+
+from shotlab.classifier.csv_files import (
     COLUMNS,
     NOVELTY,
     REASONS,
     Unfinished,
+    csv_file,
     holds_predictions,
     stamp,
+    write_row,
 )
 from shotlab.classifier.estimator import Classifier
+from shotlab.classifier.evaluation import Evaluation
 from shotlab.classifier.predictions import Outcome, Prediction
+from shotlab.classifier.report.advice import near_chance
+from shotlab.classifier.report.folder import EVALUATION, FIT, check_folder
 from shotlab.core.progress import Progress
-from shotlab.core.storage import save_figure
+from shotlab.core.storage import atomic, kind_of, save_figure
 from shotlab.errors import ShotlabError
-from shotlab.inputs.files import image_files
+from shotlab.inputs.files import REPORT_SUFFIX, image_files
 from shotlab.inputs.given import given_examples
 from shotlab.inputs.images import UnreadableError
 
@@ -38,15 +39,75 @@ log = logging.getLogger(__name__)
 STDIN = Path("-")
 
 
+def fit(examples: Path, output: Path | None, extend: Path | None, **options: Any) -> None:
+    """`options` are `Classifier`'s, or None where the command line has none."""
+    earlier = None
+    if output is None:
+        if extend is None:
+            raise ShotlabError("Name the classifier's file, as in --output parts.safetensors.")
+        # What is added cannot be taken out again, and the earlier images may be gone.
+        output, earlier = extend, extend.with_stem(f"{extend.stem}.before")
+        check_output(earlier, "a classifier", is_classifier)
+    check_output(output, "a classifier", is_classifier)
+    report = beside(output, REPORT_SUFFIX)
+    check_folder(report, FIT)
+    if extend is None:
+        classifier = _unfitted(**options).fit(examples)
+    elif options.pop("model"):
+        raise ShotlabError(f"{extend} has its own models. Leave --model out, or --extend.")
+    else:
+        classifier = _loaded(extend, **options).extend(examples)
+    if earlier:
+        with atomic(earlier) as scratch:
+            copyfile(output, scratch)
+        print(f"The classifier as it was: {earlier}")
+    classifier.save(output)
+    accuracy = classifier.measure(report)
+    if len(classes := classifier.classes_) == 1:
+        most = classifier._thresholds().most_novelty
+        print(f'One class: an image is "{classes[0]}" up to a novelty of {most:.2f}, else unknown.')
+    else:
+        print(f"Balanced accuracy: {accuracy or 'not measured'}")
+        if remark := near_chance(accuracy, len(classes)):
+            print(remark)
+    print(f"Classifier: {output}\nReport: {report / 'README.md'}")
+
+
+def evaluate(
+    labelled: Path, model: Path, good: str | None, output: Path | None, **options: Any
+) -> None:
+    from shotlab.classifier.report.evaluation_page import summary, write_evaluation
+
+    output = output or beside(model, f".evaluation{REPORT_SUFFIX}")
+    classifier = Classifier.load(model, **options)
+    check_folder(output, EVALUATION)
+    check_writable(output / "README.md", "--output")
+    examples = given_examples(labelled)
+    if len(classifier.classes_) == 1 and good in examples.classes.tolist():
+        classifier._fitted().classes = np.array([good])  # Its own name was only a folder's.
+    evaluation = Evaluation(classifier._labelling(), classifier._thresholds(), examples, good)
+    write_evaluation(output, evaluation)
+    print(f"{summary(evaluation)}\n\nReport: {output / 'README.md'}")
+
+
+def export(model: Path, output: Path | None, form: str, **options: Any) -> None:
+    output = output or beside(model, f".{form}")
+    if form == "onnx":
+        check_output(output, "ONNX", lambda path: path.suffix == ".onnx" and not kind_of(path))
+    check_writable(output, "--output")
+    Classifier.load(model, **options).export(output, form)
+    print(f"Wrote {output}")
+
+
 def predict(
     queries: Sequence[Path],
     support: Path | None,
-    settings: Classifier,
-    method: str | None,
+    model: str | None,
     output: Path | None,
     explain: Path | None,
+    **options: Any,
 ) -> int:
-    """Returns how many of the queries could not be read. `settings` holds the other options."""
+    """Returns how many of the queries could not be read."""
 
     def check() -> None:
         if output:
@@ -60,7 +121,7 @@ def predict(
     _check_queries(queries, output)
     if explain:
         _check_explain(explain, [*queries, *filter(None, [support])])
-    classifier = _classifier(support, settings, method)
+    classifier = _classifier(support, model, **options)
     writer = Writer(classifier, explain)
     if output is None:
         with csv_file(None) as file:
@@ -69,7 +130,7 @@ def predict(
                 return writer.answer_each(file)
             return writer.write(file, _images_in(queries), shown=not sys.stdout.isatty())
     unfinished = Unfinished(
-        output, [_basis(support, classifier, settings), explain], writer.columns
+        output, [_basis(support, classifier, Path(str(model))), explain], writer.columns
     )
     with unfinished.writing(_images_in(queries)) as file:
         unreadable = writer.write(file, filterfalse(unfinished.is_done, _images_in(queries)))
@@ -131,28 +192,41 @@ class Writer:
             save_figure(gallery([case]), folder / f"{path.stem[:60]}-{key}.png")
 
 
-def _classifier(support: Path | None, settings: Classifier, method: str | None) -> Classifier:
+def _classifier(support: Path | None, model: str | None, **options: Any) -> Classifier:
     if support:
-        return settings.set_params(method=method or settings.method).fit(support)
-    model = settings.model
-    if model is None or not is_classifier(Path(str(model))):
+        return _unfitted(model=model, **options).fit(support)
+    if model is None or not is_classifier(Path(model)):
         fault = f"There is no whole fitted classifier at {model}. " if model else ""
         raise ShotlabError(
             f"{fault}Give labelled images as --support, or a file from `shotlab fit` as --model."
         )
-    classifier = Classifier.load(
-        str(model),
-        unknown_below=settings.unknown_below,
-        false_rejects=settings.false_rejects,
-        bits=settings.bits,
-    )
-    check_as_fitted(classifier, model, method=method, resolution=settings.resolution)
+    return _loaded(Path(model), **options)
+
+
+def _unfitted(**options: Any) -> Classifier:
+    return Classifier(**{name: value for name, value in options.items() if value is not None})
+
+
+def _loaded(
+    path: Path,
+    method: str | None,
+    resolution: int | None,
+    find_duplicates: bool = True,
+    **options: Any,
+) -> Classifier:
+    """A stored classifier. Its method and its resolution cannot change."""
+    classifier = Classifier.load(path, **options).set_params(find_duplicates=find_duplicates)
+    for name, value in {"method": method, "resolution": resolution}.items():
+        if value not in (None, fitted := getattr(classifier, name)):
+            raise ShotlabError(
+                f"{path} was fitted with a {name} of {fitted}. Leave the option out, or fit again "
+                "with it."
+            )
     return classifier
 
 
-def _basis(support: Path | None, classifier: Classifier, settings: Classifier) -> list[object]:
+def _basis(support: Path | None, classifier: Classifier, model: Path) -> list[object]:
     """All that a row depends on, but for its image."""
-    model = Path(str(settings.model))
     files = [model] if model.is_file() else sorted(filter(Path.is_file, model.glob("*")))
     basis: list[object] = [classifier.get_params(), Path.cwd()]
     if support:
@@ -192,3 +266,24 @@ def _images_in(queries: Sequence[Path]) -> Iterator[Path]:
 
 def _same(path: Path, other: Path) -> bool:
     return path.resolve() == other.resolve()
+
+
+def is_classifier(path: Path) -> bool:
+    return kind_of(path) == "classifier"
+
+
+def check_output(path: Path, what: str, replaceable: Callable[[Path], bool]) -> None:
+    """Only an earlier output of the same kind is replaced. A pipe or a device is never opened."""
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or replaceable(path))):
+        raise ShotlabError(f"{path} exists, and is not {what}. Give another --output.")
+    check_writable(path, "--output")
+
+
+def check_writable(path: Path, option: str) -> None:
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ShotlabError(f"Nothing can be written in {folder}. Give another {option}.")
+
+
+def beside(model: Path, suffix: str) -> Path:
+    return model.with_name(model.name.removesuffix(".safetensors") + suffix)

@@ -1,9 +1,11 @@
-"""A CSV of predictions that survives an interruption, and that replaces only its own kind."""
+"""Writing CSV in which a user's text stays text, and in which no finished row is lost."""
 
 import csv
 import hashlib
 import logging
 import os
+import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,13 +13,43 @@ from pathlib import Path
 from shutil import copyfile
 from typing import TextIO
 
-from shotlab.classifier.csv_output import as_cell, csv_file, write_row
 from shotlab.core.storage import atomic
 
 log = logging.getLogger(__name__)
 
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 COLUMNS, REASONS, NOVELTY = ["path", "label", "confidence"], ["best_class", "reason"], ["novelty"]
 HEADERS = [COLUMNS + reasons + novelty for reasons in ([], REASONS) for novelty in ([], NOVELTY)]
+
+
+@contextmanager
+def csv_file(path: Path | None) -> Iterator[TextIO]:
+    """Standard output if there is no path. A file name that is not UTF-8 keeps its bytes."""
+    if path is None:
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+        yield sys.stdout
+        return
+    with (
+        atomic(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        yield file
+
+
+def as_cell(value: object) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    text = str(value)
+    return "'" + text if FORMULA.match(text) and not NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def write_row(file: TextIO, cells: Iterable[object]) -> None:
+    texts = list(map(as_cell, cells))
+    # Some spreadsheets also split at a semicolon or a tab, which would free a formula after it.
+    quote_all = any(re.search("[;\t\r]", text) for text in texts)
+    csv.writer(
+        file, lineterminator="\n", quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
+    ).writerow(texts)
 
 
 def holds_predictions(path: Path) -> bool:

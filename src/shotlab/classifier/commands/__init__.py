@@ -1,1 +1,0 @@
-"""What the commands do beyond `Classifier`: files, messages and the exit status."""

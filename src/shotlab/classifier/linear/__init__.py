@@ -1,1 +1,0 @@
-"""The linear classifier: one head on one frozen model's output."""
