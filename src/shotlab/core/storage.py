@@ -1,6 +1,7 @@
-"""Files that appear whole or not at all, and say what they are."""
+"""Files that appear whole or not at all, say what they are, and show if they are damaged."""
 
 import glob
+import hashlib
 import json
 import os
 import stat
@@ -8,9 +9,10 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
@@ -21,17 +23,19 @@ if TYPE_CHECKING:
 
 # Each version so far only adds to the one before, so earlier files need no migration.
 VERSIONS = {
-    "images": 1,
-    "model": 4,
+    "images": 2,
+    "model": 5,
     "winner": 1,
     "scores": 1,
     "record": 1,
-    "sparse": 1,
-    "posterior": 1,
-    "classifier": 2,
+    "sparse": 2,
+    "posterior": 2,
+    "classifier": 3,
     "unsent": 2,
 }
 ABANDONED_SECONDS = 600
+# A safetensors file holds the SHA-256 of all its bytes, taken with zeros in the digest's own place.
+DIGEST, BLANK = "sha256", "0" * 64
 
 
 @contextmanager
@@ -48,11 +52,7 @@ def atomic(path: Path) -> Iterator[Path]:
         clear_partials(target, ABANDONED_SECONDS)
         scratch.touch(0o600 if earlier else 0o666)
     except OSError as error:
-        raise ShotlabError(
-            plain_message(error)
-            or f"{path} cannot be written: {error.strerror} ({Path(error.filename).parent}).\n"
-            "Check that folder and any link to it, or give another path."
-        ) from None
+        raise _unwritable(path, error) from None
     try:
         kept = earlier or scratch.stat()  # safetensors would leave a file that only we can read.
         yield scratch
@@ -62,6 +62,39 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Claim `path` as an output, or refuse at once if another run has. A kill ends the claim."""
+    target = Path(os.path.realpath(path))
+    lock = FileLock(target.parent / f".{target.name}.lock", timeout=0)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.stat()  # The lock would make the folder that a broken link leads to.
+        lock.acquire()
+    except Timeout:
+        raise ShotlabError(
+            f"Another run is writing {path}, and one would undo the other's work.\n"
+            "Wait until it has ended and try again, or give another output."
+        ) from None
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows deletes it on release, and not before.
+            os.unlink(lock.lock_file)
+        lock.release()
+
+
+def _unwritable(path: Path, error: OSError) -> ShotlabError:
+    folder = Path(os.path.realpath(path)).parent
+    return ShotlabError(
+        plain_message(error)
+        or f"{path} cannot be written: {error.strerror} ({folder}).\n"
+        "Check that folder and any link to it, or give another path."
+    )
 
 
 def _replaceable(path: Path) -> os.stat_result | None:
@@ -130,12 +163,18 @@ def write_arrays(
     """Write a safetensors file. One metadata key, because several are stored in random order."""
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
-        save_file(contiguous, scratch, metadata={"shotlab": _stamped(kind, header)})
+        save_file(contiguous, scratch, {"shotlab": _stamped(kind, {DIGEST: BLANK, **header})})
+        with scratch.open("rb+") as file:
+            head = _head(file)
+            digest = _digest(head, file)
+            file.seek(head.index(BLANK.encode()))
+            file.write(digest.encode())
 
 
 def read_header(path: Path, kind: str) -> dict[str, Any]:
+    """What a safetensors file says of itself. Only reading its arrays checks it for damage."""
     with _reading(path, kind), safe_open(path, "numpy") as file:
-        return _checked(path, kind, (file.metadata() or {}).get("shotlab", "{}"))
+        return _header(path, kind, file.metadata())
 
 
 def kind_of(path: Path) -> str | None:
@@ -149,19 +188,47 @@ def kind_of(path: Path) -> str | None:
 
 
 def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    header = read_header(path, kind)
-    with safe_open(path, "numpy") as file:
+    with _reading(path, kind), safe_open(path, "numpy") as file:
+        header = _header(path, kind, file.metadata())
+        _check_digest(path)
         return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
 
 
 def map_array(path: Path, kind: str, name: str, dtype: type) -> np.ndarray:
     """One array of the file, read from disk as it is used."""
     read_header(path, kind)
+    _check_digest(path)
     with path.open("rb") as file:
-        length = int.from_bytes(file.read(8), "little")
-        entry = json.loads(file.read(length))[name]
-    offset = 8 + length + entry["data_offsets"][0]
+        entry = json.loads(_head(file)[8:])[name]
+        offset = file.tell() + entry["data_offsets"][0]
     return np.asarray(np.memmap(path, dtype, "r", offset, tuple(entry["shape"])))
+
+
+def _header(path: Path, kind: str, metadata: dict[str, str] | None) -> dict[str, Any]:
+    content = _checked(path, kind, (metadata or {}).get("shotlab", "{}"))
+    return {key: value for key, value in content.items() if key != DIGEST}
+
+
+def _head(file: BinaryIO) -> bytes:
+    """All of a safetensors file that precedes its arrays: eight bytes of length, then JSON."""
+    length = file.read(8)
+    return length + file.read(int.from_bytes(length, "little"))
+
+
+def _digest(head: bytes, rest: Any) -> str:
+    return hashlib.file_digest(rest, lambda: hashlib.sha256(head)).hexdigest()
+
+
+def _check_digest(path: Path) -> None:
+    """A file from an earlier release has no digest, and is taken as it is."""
+    with path.open("rb") as file:
+        head = _head(file)
+        stored = json.loads(json.loads(head[8:])["__metadata__"]["shotlab"]).get(DIGEST)
+        if stored and stored != _digest(head.replace(stored.encode(), BLANK.encode(), 1), file):
+            raise ShotlabError(
+                f"{path} is damaged: its content does not match the digest that it was saved "
+                "with.\nCopy it again from its source, or delete it and make it again."
+            )
 
 
 def _stamped(kind: str, content: Mapping[str, Any]) -> str:
