@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextlib import ExitStack
+from operator import attrgetter
 
 import numpy as np
 import psutil
@@ -9,14 +11,17 @@ import pytest
 import torch
 from helpers import PRETRAIN, blobs
 from jobs import KINDS, job_on
+from torch.nn import functional as F
 
 from shotlab.data import arrays
 from shotlab.data.imageset import ImageSet
 from shotlab.data.params import EpisodeShape
+from shotlab.errors import ShotlabError
 from shotlab.evaluation.protocol import Benchmark
 from shotlab.heads import interior_point, svm_logits
 from shotlab.methods.baselines.network import FixedLearner
-from shotlab.training.device import Hardware
+from shotlab.models.native.library import library
+from shotlab.training.device import Hardware, average_to
 from shotlab.training.params import HardwareParams
 from shotlab.training.pretrain import PretrainJob
 
@@ -45,6 +50,48 @@ def test_the_svm_is_solved_within_the_iterations_that_a_gpu_takes(norm, monkeypa
     solved = svm_logits(support, labels, support, way=5)
     monkeypatch.setattr(interior_point, "MAX_ITERATIONS", interior_point.BLIND_ITERATIONS)
     torch.testing.assert_close(svm_logits(support, labels, support, way=5), solved)
+
+
+@pytest.mark.parametrize("size", [(7, 7), (16, 16), (5, 8), (3, 2), (37, 37)])
+def test_pooling_equals_torchs_and_asks_it_only_for_sizes_that_divide(size, monkeypatch):
+    def as_on_apples_gpu(maps, side, plain=F.adaptive_avg_pool2d):
+        assert maps.shape[2] % side == maps.shape[3] % side == 0
+        return plain(maps, side)
+
+    expected = F.adaptive_avg_pool2d(maps := torch.randn(2, 3, *size), 4)
+    monkeypatch.setattr(F, "adaptive_avg_pool2d", as_on_apples_gpu)
+    torch.testing.assert_close(average_to(maps, 4), expected)
+
+
+@pytest.mark.parametrize("precision", ["ieee", "tf32"])
+@pytest.mark.parametrize("place", ["", ".cudnn", ".cudnn.conv", ".cudnn.rnn"])
+def test_tf32_is_switched_after_torchs_newer_setting_was_used(place, precision, monkeypatch):
+    def now():
+        return cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+
+    cudnn = torch.backends.cudnn
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    with Hardware().tf32(), ExitStack() as restore:
+        setting = attrgetter(f"backends{place}")(torch)
+        restore.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+        cudnn.allow_tf32 = False  # Convolutions now follow the settings above them.
+        setting.fp32_precision = precision
+        before = now()
+        for allowed, wanted in ((True, "tf32"), (False, "ieee")):
+            with Hardware(bfloat16=allowed).tf32():
+                assert (cudnn.conv.fp32_precision, cudnn.allow_tf32) == (wanted, allowed)
+            assert now() == before
+        Hardware.pick(HardwareParams())
+        assert (cudnn.conv.fp32_precision, cudnn.allow_tf32) == ("ieee", False)
+
+
+def test_a_library_that_cannot_be_loaded_gets_a_message(tmp_path, monkeypatch):
+    """As from a compiler for another system: the file is written, but is no library for this."""
+    (compiler := tmp_path / "compiler").write_text('for last; do :; done; echo other > "$last"')
+    monkeypatch.setenv("CXX", f"sh {compiler}")
+    with pytest.raises(ShotlabError, match=r"(?s)cannot be loaded.*TMPDIR.*compiled to false"):
+        library(tmp_path / "layer.cpp", 8)
 
 
 def test_a_data_set_larger_than_memory_is_mapped(tmp_path, validation):

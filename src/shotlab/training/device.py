@@ -1,5 +1,6 @@
 """Where the work runs, and at what precision."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
@@ -38,7 +40,7 @@ class Hardware:
             )
         on_gpu = has_gpu and params.device != "cpu"
         if on_gpu:  # cuDNN's default, TF32, would round the search's finite difference away.
-            torch.backends.cudnn.allow_tf32 = False
+            _set_precision("ieee", "ieee")
         native = (
             torch.cuda.is_bf16_supported(including_emulation=False)
             if on_gpu
@@ -66,12 +68,14 @@ class Hardware:
     @contextmanager
     def tf32(self) -> Iterator[None]:
         """For float32 passes of training that can spare digits, unless float32 was asked for."""
-        cudnn = torch.backends.cudnn
-        before, cudnn.allow_tf32 = cudnn.allow_tf32, self.bfloat16
+        cudnn: Any = torch.backends.cudnn
+        before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+        during = "tf32" if self.bfloat16 else "ieee"
+        _set_precision(during, during)
         try:
             yield
         finally:
-            cudnn.allow_tf32 = before
+            _set_precision(*before)
 
     def place(self, module: M) -> M:
         """With channels last, but for a plug-in's weights: its code may `view` their outputs."""
@@ -117,6 +121,30 @@ class Hardware:
         else:
             room = torch.from_numpy(allocate(shape, batch[:0].cpu().numpy().dtype))
         return room.movedim(-1, 1) if channels_last else room
+
+
+def average_to(maps: Tensor, side: int) -> Tensor:
+    """Adaptive average pooling of (images, channels, height, width) to a square, on any device.
+
+    On Apple's GPU, torch's own takes only sizes that divide evenly.
+    """
+    if maps.shape[2] % side == maps.shape[3] % side == 0:
+        return F.adaptive_avg_pool2d(maps, side)
+    for axis in (2, 3):
+        size = maps.shape[axis]
+        ends = [(cell * size // side, math.ceil((cell + 1) * size / side)) for cell in range(side)]
+        maps = torch.stack([maps.narrow(axis, a, b - a).mean(axis) for a, b in ends], axis)
+    return maps
+
+
+def _set_precision(convolutions: str, recurrent: str) -> None:
+    """Set cuDNN's precision in torch's older way and then in its newer.
+
+    Parts of torch still read the older flag, which raises if the two disagree.
+    """
+    cudnn: Any = torch.backends.cudnn
+    cudnn.allow_tf32 = convolutions == "tf32"
+    cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = convolutions, recurrent
 
 
 def _fits(device: str, size: int) -> bool:

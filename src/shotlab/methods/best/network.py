@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from shotlab.data.imageset import ImageSet
 from shotlab.heads.catalogue.ridge import Ridge
@@ -20,7 +19,7 @@ from shotlab.methods.best.resemblance import Resemblance
 from shotlab.methods.best.views import views
 from shotlab.models.network import Network
 from shotlab.models.pretrained.hub_stem import HubStem
-from shotlab.training.device import Hardware
+from shotlab.training.device import Hardware, average_to
 
 IMAGES_PER_CLASS = 100
 LAST = 1  # The place of the first reading's last stage.
@@ -90,7 +89,7 @@ def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
 
 def on_grid(stages: list[Tensor]) -> Tensor:
     """The channels of a backbone's last two stages."""
-    return torch.cat([F.adaptive_avg_pool2d(maps, GRID) for maps in stages[-2:]], 1)
+    return torch.cat([average_to(maps, GRID) for maps in stages[-2:]], 1)
 
 
 def fit_ridge(ridge: Ridge, support: Tensor, labels: Tensor, way: int) -> Scorer:

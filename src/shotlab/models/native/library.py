@@ -24,19 +24,27 @@ FLAGS = "-std=c++17 -O2 -march=native -ffp-contract=fast -fno-math-errno -fopenm
 def library(source: Path, width: int) -> ctypes.CDLL:
     """It takes some seconds, once a process. No file is kept, so none can be out of date."""
     compiler = os.environ.get("CXX") or "c++"
-    with tempfile.TemporaryDirectory() as folder:
+    # Windows cannot delete a library that is loaded.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         made = str(Path(folder, "network.so"))
         options = [*FLAGS.split(), f"-DWIDTH={width}", f"-I{Path(__file__).parent}", str(source)]
         options += ["-shared", "-fPIC", "-o", made]
         try:
             subprocess.run([*shlex.split(compiler), *options], check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError) as error:
+        except (OSError, ValueError, subprocess.CalledProcessError) as error:
             said = getattr(error, "stderr", b"").decode(errors="replace")[:500] or error
             raise ShotlabError(
                 f"{source.name} could not be compiled with {compiler}: {said}\n"
                 "Install GCC and name it in CXX, or set compiled to false in the parameters."
             ) from None
-        return ctypes.CDLL(made)
+        try:
+            return ctypes.CDLL(made)
+        except OSError as error:
+            raise ShotlabError(
+                f"{source.name} was compiled with {compiler}, but cannot be loaded: {error}\n"
+                "Set TMPDIR to a folder that programs may run from, name a compiler for this "
+                "Python's system in CXX, or set compiled to false in the parameters."
+            ) from None
 
 
 def shared_out(count: int, work: Callable[[int, int], T]) -> list[T]:
