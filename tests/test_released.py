@@ -16,14 +16,19 @@ STORED = Path(__file__).with_name("stored")
 
 
 @torch.no_grad()
-def test_stored_images_and_models_give_the_logits_that_they_gave():
-    data = ImageSet.load(STORED / "images-1.safetensors")
+@pytest.mark.parametrize("versions", [(1, 1, 1), (2, 5, 2)])
+def test_stored_images_and_models_give_the_logits_that_they_gave(versions):
+    pixels, model, sparse = (
+        STORED / f"{kind}-{version}.safetensors"
+        for kind, version in zip(("images", "model", "sparse"), versions, strict=True)
+    )
+    data = ImageSet.load(pixels)
     images, labels = torch.tensor(data.images), torch.tensor(data.labels)
-    network = network_class(path := STORED / "model-1.safetensors").load(path)
+    network = network_class(model).load(model)
     features = network.stem(images)[None]
     found = {
         "model": network.classify(features, labels[None], features, 3)[0],
-        "sparse": SparseModel.load(STORED / "sparse-1.safetensors").adapt(images, labels)(images),
+        "sparse": SparseModel.load(sparse).adapt(images, labels)(images),
     }
     for name, logits in json.loads((STORED / "logits.json").read_text()).items():
         torch.testing.assert_close(found[name], torch.tensor(logits), rtol=1e-3, atol=1e-4)

@@ -52,6 +52,10 @@ Bits = Annotated[
         show_default="found from the labelled images",
     ),
 ]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    typer.Option(help="Where the models run. `auto` takes a GPU if there is one."),
+]
 FITTED = "A classifier from `fit`."
 
 
@@ -100,12 +104,13 @@ def predict(
     explain: Annotated[
         Path | None, typer.Option(help="Write a heat map of each image into this folder.")
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Label images, as CSV. The exit status is 3 if some could not be read."""
     from shotlab.classifier.commands import predict
 
     thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
-    options = {"method": method, "resolution": resolution, "bits": bits}
+    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
     if count := predict(images, support, model or None, output, explain, **thresholds, **options):
         typer.echo(f"{count} image(s) could not be read, and have no label.", err=True)
         raise typer.Exit(SOME_UNREADABLE)
@@ -145,15 +150,17 @@ def fit(
     find_duplicates: Annotated[
         bool, typer.Option(help="Find near-duplicates, and keep them in one fold.")
     ] = True,
+    device: Device = "auto",
 ) -> None:
     """Fit, measure and save a classifier, with a report beside it."""
     from shotlab.classifier.commands import fit
 
-    options = {"method": method, "resolution": resolution, "bits": bits, "model": model or None}
+    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
     fit(
         images,
         output,
         extend,
+        model=model or None,
         false_rejects=false_rejects,
         find_duplicates=find_duplicates,
         **options,
@@ -176,12 +183,13 @@ def evaluate(
         Path | None,
         typer.Option(help="The report's folder.", show_default="MODEL.evaluation.report"),
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Measure a fitted classifier on held-out images, with a report of its errors."""
     from shotlab.classifier.commands import evaluate
 
     thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
-    evaluate(images, model, good, output, bits=bits, **thresholds)
+    evaluate(images, model, good, output, bits=bits, device=device, **thresholds)
 
 
 @app.command()

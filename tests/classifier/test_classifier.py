@@ -101,7 +101,7 @@ def test_class_names_stay_text_in_csv_markdown_and_figures(tiny, tmp_path):
     report = fit(support, tiny)
     tokens = MarkdownIt().enable("table").parse((report / "README.md").read_text())
     plain = {t.children[0].content for t in tokens if t.children and len(t.children) == 1}
-    assert {*names, str(support / "傷" / "`misplaced`.png")} <= plain
+    assert {*names, "傷/`misplaced`.png"} <= plain
     assert (report / "errors.png").exists()
     assert ",'=1+1," in (report / "images.csv").read_text()
     done = shotlab("predict", "--model", report.with_suffix(".safetensors"), support)

@@ -180,7 +180,7 @@ def test_an_error_is_shown_beside_the_nearest_examples_that_are_not_its_copies(t
     for name in ("copy", "twin"):
         photo(0, 9).save(support / "blue" / f"{name}.png")
     fit = Classifier(tiny).fit(support)._fit
-    case = held_out(fit, fit.roster.names.index(str(support / "blue" / "copy.png")), answer=2)
+    case = held_out(fit, fit.roster.names.index("blue/copy.png"), answer=2)
     assert [re.search(r"(\w+)/\d.png", name)[1] for name in case.nearest] == ["red", "blue"]
     assert [panel.square is not None for panel in case.panels] == [True] * 4
     for path in image_files(support / "red"):
@@ -191,7 +191,7 @@ def test_an_error_is_shown_beside_the_nearest_examples_that_are_not_its_copies(t
 def test_more_good_parts_join_the_one_class_and_a_second_class_leaves_rejection_on(
     one_class, parts, tmp_path
 ):
-    classifier = Classifier.load(one_class).extend(parts / "fine")
+    classifier = Classifier.load(one_class).extend((parts / "fine").rename(parts / "good"))
     assert classifier.classes_.tolist() == ["good"]
     other = [photo(1, number) for number in range(6)]
     Classifier.load(one_class).extend(other, ["other"] * 6).save(one_class)
@@ -205,11 +205,3 @@ def test_good_parts_under_another_name_are_not_taken_for_defects(one_class, part
     caplog.clear()
     assert Classifier.load(one_class).score(parts) == 0
     assert "no class fine, spot" in caplog.text
-
-
-def test_the_nearest_example_is_found_from_another_folder(tiny, tmp_path, monkeypatch):
-    monkeypatch.chdir(class_folders(tmp_path, ["good"], range(4)))
-    Classifier(tiny).fit("good").save("good.safetensors")
-    monkeypatch.chdir("good")
-    network = Classifier.load("../good.safetensors")._fitted()
-    assert network.memory.roster.picture(0, network.resolution, network.bits) is not None

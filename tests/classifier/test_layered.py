@@ -117,7 +117,7 @@ def test_one_image_can_be_added_and_a_relabelled_copy_is_noticed(tiny, support, 
     assert classifier.predict(QUERIES).tolist() == ["red", "green", "blue", "yellow"]
     assert "near-copies" not in caplog.text
     classifier.extend([photo(0, 1)], ["blue"])
-    assert f"image 13 (blue), {support / 'red' / '1.png'} (red)" in caplog.text
+    assert "image 13 (blue), red/1.png (red)" in caplog.text
 
 
 def test_what_cannot_be_extended_is_refused_and_left_as_it_was(tiny, support, tmp_path):
@@ -208,9 +208,30 @@ def test_fit_and_predict_run_on_the_best_device(tiny, support, monkeypatch):
     assert [Classifier(tiny).fit(support)._labelling().device, *asked] == ["cpu:0"] * 2
 
 
-def test_a_stored_layered_classifier_gives_the_answers_that_it_gave_and_can_be_extended():
-    expected = json.loads((STORED / "classifier-2-layers.json").read_text())
-    classifier = Classifier.load(STORED / "classifier-2-layers.safetensors")
+def test_the_cpu_can_be_chosen_where_there_is_a_gpu(
+    tiny, support, saved, tmp_path, monkeypatch, blank_figures
+):
+    """The GPU that is found here is none, so any use of it would fail."""
+    monkeypatch.setattr(estimator, "best_device", lambda: "meta")
+    for words in (
+        ["predict", "--support", support, "--model", tiny],
+        ["predict", "--model", saved],
+        ["evaluate", "--model", saved],
+        ["fit", "--model", tiny, "--output", tmp_path / "new"],
+        ["fit", "--extend", saved],
+    ):
+        assert shotlab(*words, support, "--device", "cpu").exit_code == 0
+    assert Classifier.load(saved, device="cpu").predict(QUERIES[0]) == ["red"]
+    for device, message in (("mps", "finds no mps"), ("gpu", 'no device "gpu"')):
+        with pytest.raises(ShotlabError, match=message):
+            Classifier(tiny, device=device).fit(support)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_layered_classifier_gives_the_answers_that_it_gave_and_can_be_extended(version):
+    expected = json.loads((STORED / f"classifier-{version}-layers.json").read_text())
+    classifier = Classifier.load(STORED / f"classifier-{version}-layers.safetensors")
+    assert classifier._fitted().memory.roster.pictured.all()
     for found, one in zip(classifier.classify(QUERIES), expected, strict=True):
         assert found._asdict() == pytest.approx(one, abs=0.02)
     yellow = [photo(3, number) for number in range(4)]

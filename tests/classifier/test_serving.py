@@ -13,13 +13,15 @@ import numpy as np
 import onnxruntime
 import pytest
 import requests
+import torch
 from photos import class_folders, photo, rows, shotlab, timm_model
 from PIL import Image
-from projects import wait_for
+from projects import ROOT, wait_for
 from server import free_port
 
 from shotlab.classifier import Classifier, image_files
 from shotlab.cli import app
+from shotlab.errors import ShotlabError
 
 THRESHOLDS = ["--unknown-below", 0.8, "--false-rejects", 0.1]
 
@@ -102,14 +104,19 @@ def test_mlflow_registers_the_export_and_serves_the_labels_of_predict(saved, que
 
 
 @pytest.mark.slow
-def test_onnx_holds_both_models_and_the_thresholds(tiny, queries, tmp_path):
+def test_onnx_holds_both_models_and_the_thresholds(tiny, queries, tmp_path, monkeypatch):
     support = class_folders(tmp_path / "support", numbers=range(12))
     Classifier([tiny, timm_model(tmp_path / "other")]).fit(support).save(saved := tmp_path / "m")
     confidences = [one.confidence for one in Classifier.load(saved).classify(queries[:9])]
     options = ["--unknown-below", np.mean(sorted(confidences)[5:7]), *THRESHOLDS[2:]]
     expected = rows(shotlab("predict", "--model", saved, *options, *queries))
     assert {row["reason"] for row in expected} == {"", "doubtful", "unfamiliar"}
+    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")  # As a user's program may.
+    torch.backends.cudnn.allow_tf32 = False
     assert shotlab("export", saved, *options).exit_code == 0
+    content = (tmp_path / "m.onnx").read_bytes()
+    for private in (tmp_path, Path(torch.__file__).parents[1], ROOT, ".png", ".py"):
+        assert str(private).encode() not in content
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     classes = np.array(json.loads(session.get_modelmeta().custom_metadata_map["classes"]))
     images = np.stack([Image.open(path) for path in queries])
@@ -117,3 +124,14 @@ def test_onnx_holds_both_models_and_the_thresholds(tiny, queries, tmp_path):
     assert classes[label].tolist() == [row["label"] for row in expected]
     assert familiar.tolist() == [row["reason"] != "unfamiliar" for row in expected]
     assert novelty == pytest.approx([float(row["novelty"]) for row in expected], rel=0.01, abs=0.05)
+
+
+def test_a_classifier_too_large_for_one_onnx_file_is_refused_before_it_is_traced(
+    saved, monkeypatch
+):
+    classifier = Classifier.load(saved)
+    classifier._fitted().register_buffer("large", torch.zeros(1).expand(2**29))  # It takes no room.
+    monkeypatch.setattr("copy.deepcopy", lambda _: pytest.fail("It would take 2 GB."))
+    with pytest.raises(ShotlabError, match=r"(?s)2\.15 GB.*--format mlflow"):
+        classifier.export(saved.with_suffix(".onnx"))
+    assert not saved.with_suffix(".onnx").exists()

@@ -5,10 +5,10 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, filterfalse
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from shutil import copyfile
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
@@ -17,18 +17,21 @@ from shotlab.classifier.csv_files import (
     NOVELTY,
     REASONS,
     Unfinished,
-    csv_file,
+    as_cell,
+    check_unedited,
     holds_predictions,
-    stamp,
-    write_row,
+    labels_in,
+    send_row,
 )
 from shotlab.classifier.estimator import Classifier
 from shotlab.classifier.evaluation import Evaluation
 from shotlab.classifier.predictions import Outcome, Prediction
 from shotlab.classifier.report.advice import near_chance
 from shotlab.classifier.report.folder import EVALUATION, FIT, check_folder
+from shotlab.classifier.roster import beside
+from shotlab.core.hashing import file_digest
 from shotlab.core.progress import Progress
-from shotlab.core.storage import atomic, kind_of, save_figure
+from shotlab.core.storage import back_up, exclusive, kind_of, read_header, save_figure
 from shotlab.errors import ShotlabError
 from shotlab.inputs.files import REPORT_SUFFIX, image_files
 from shotlab.inputs.given import given_examples
@@ -37,32 +40,35 @@ from shotlab.inputs.images import UnreadableError
 log = logging.getLogger(__name__)
 
 STDIN = Path("-")
+Send = Callable[[list[Any]], None]
 
 
 def fit(examples: Path, output: Path | None, extend: Path | None, **options: Any) -> None:
     """`options` are `Classifier`'s, or None where the command line has none."""
-    earlier = None
-    if output is None:
-        if extend is None:
-            raise ShotlabError("Name the classifier's file, as in --output parts.safetensors.")
-        # What is added cannot be taken out again, and the earlier images may be gone.
-        output, earlier = extend, extend.with_stem(f"{extend.stem}.before")
-        check_output(earlier, "a classifier", is_classifier)
-    check_output(output, "a classifier", is_classifier)
-    report = beside(output, REPORT_SUFFIX)
-    check_folder(report, FIT)
-    if extend is None:
-        classifier = _unfitted(**options).fit(examples)
-    elif options.pop("model"):
+    if (output := output or extend) is None:
+        raise ShotlabError("Name the classifier's file, as in --output parts.safetensors.")
+    if extend and options.pop("model"):
         raise ShotlabError(f"{extend} has its own models. Leave --model out, or --extend.")
-    else:
-        classifier = _loaded(extend, **options).extend(examples)
-    if earlier:
-        with atomic(earlier) as scratch:
-            copyfile(output, scratch)
-        print(f"The classifier as it was: {earlier}")
-    classifier.save(output)
-    accuracy = classifier.measure(report)
+    check_output(output, "a classifier", is_classifier)
+    check_folder(report := beside(output, REPORT_SUFFIX), FIT)
+    with exclusive(output):
+        if extend is None:
+            classifier = _unfitted(**options).fit(examples)
+        else:
+            classifier = _loaded(extend, **options)
+            earlier = len(classifier._layered("be extended").memory.features)
+            added = len(classifier.extend(examples)._layered("").memory.features) - earlier
+            if _same(output, extend):
+                stored, given = read_header(extend, "classifier"), classifier.get_params()
+                if not added and all(
+                    given[key] in (None, stored[key]) for key in ("bits", "false_rejects")
+                ):
+                    print(f"{extend} has all these images already, and stays as it was.")
+                    return
+                # What is added cannot be taken out again, and the earlier images may be gone.
+                print(f"The classifier as it was: {back_up(output)}")
+        classifier._write(output)
+        accuracy = classifier.measure(report)
     if len(classes := classifier.classes_) == 1:
         most = classifier._thresholds().most_novelty
         print(f'One class: an image is "{classes[0]}" up to a novelty of {most:.2f}, else unknown.')
@@ -86,7 +92,8 @@ def evaluate(
     if len(classifier.classes_) == 1 and good in examples.classes.tolist():
         classifier._fitted().classes = np.array([good])  # Its own name was only a folder's.
     evaluation = Evaluation(classifier._labelling(), classifier._thresholds(), examples, good)
-    write_evaluation(output, evaluation)
+    with exclusive(output):
+        write_evaluation(output, evaluation)
     print(f"{summary(evaluation)}\n\nReport: {output / 'README.md'}")
 
 
@@ -95,7 +102,7 @@ def export(model: Path, output: Path | None, form: str, **options: Any) -> None:
     if form == "onnx":
         check_output(output, "ONNX", lambda path: path.suffix == ".onnx" and not kind_of(path))
     check_writable(output, "--output")
-    Classifier.load(model, **options).export(output, form)
+    Classifier.load(model, device="cpu", **options).export(output, form)
     print(f"Wrote {output}")
 
 
@@ -108,39 +115,31 @@ def predict(
     **options: Any,
 ) -> int:
     """Returns how many of the queries could not be read."""
-
-    def check() -> None:
-        if output:
-            check_output(
-                output,
-                "an earlier CSV of predictions with no column added",
-                lambda path: holds_predictions(path) and not (support and _same(path, support)),
-            )
-
-    check()
+    if output:
+        _check_predictions(output, support)
     _check_queries(queries, output)
     if explain:
         _check_explain(explain, [*queries, *filter(None, [support])])
-    classifier = _classifier(support, model, **options)
-    writer = Writer(classifier, explain)
     if output is None:
-        with csv_file(None) as file:
-            write_row(file, writer.columns)
-            if STDIN in queries:
-                return writer.answer_each(file)
-            return writer.write(file, _images_in(queries), shown=not sys.stdout.isatty())
-    unfinished = Unfinished(
-        output, [_basis(support, classifier, Path(str(model))), explain], writer.columns
-    )
-    with unfinished.writing(_images_in(queries)) as file:
-        unreadable = writer.write(file, filterfalse(unfinished.is_done, _images_in(queries)))
-    check()  # Someone may have worked on the earlier file meanwhile.
-    unfinished.finish()
+        writer = Writer(_classifier(support, model, **options), explain)
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+        (send := partial(send_row, sys.stdout))(writer.columns)
+        if STDIN in queries:
+            return writer.answer_each(send)
+        return writer.write(send, _images_in(queries), shown=not sys.stdout.isatty())
+    with exclusive(output):
+        writer = Writer(classifier := _classifier(support, model, **options), explain)
+        command = [*_basis(support, classifier, Path(str(model))), explain]
+        unfinished = Unfinished(output, command, writer.columns)
+        with unfinished.writing(_images_in(queries)) as add:
+            unreadable = writer.write(add, unfinished.waiting(_images_in(queries)))
+        _check_predictions(output, support)  # Someone may have worked on it meanwhile.
+        unfinished.finish()
     return unreadable
 
 
 class Writer:
-    """Each row leaves the process as soon as it is known."""
+    """Turns images into rows, and into heat maps if there is a folder to `explain` in."""
 
     def __init__(self, classifier: Classifier, explain: Path | None) -> None:
         self.labelling, self.thresholds = classifier._labelling(), classifier._thresholds()
@@ -148,28 +147,26 @@ class Writer:
         reasons = classifier.unknown_below is not None
         self.columns = COLUMNS + REASONS * reasons + NOVELTY * self.thresholds.by_rate
 
-    def write(self, file: TextIO, images: Iterable[Path], *, shown: bool = True) -> int:
+    def write(self, send: Send, images: Iterable[Path], *, shown: bool = True) -> int:
         unreadable = 0
         with Progress("Labelling", 0, unit="images", shown=shown) as progress:
             for done, outcome in enumerate(self.labelling(images), 1):
-                unreadable += not self._wrote(file, outcome)
+                unreadable += not self._wrote(send, outcome)
                 progress.update(done)
         return unreadable
 
-    def answer_each(self, file: TextIO) -> int:
+    def answer_each(self, send: Send) -> int:
         """Every path on standard input gets a row, so that no caller waits in vain."""
-        file.flush()
         unreadable = 0
         for line in sys.stdin.buffer:
             if name := os.fsdecode(line.rstrip(b"\r\n")):
                 (outcome,) = self.labelling([Path(name)])
-                if not self._wrote(file, outcome):
-                    write_row(file, [name] + [""] * (len(self.columns) - 1))
-                    file.flush()
+                if not self._wrote(send, outcome):
+                    send([name] + [""] * (len(self.columns) - 1))
                     unreadable += 1
         return unreadable
 
-    def _wrote(self, file: TextIO, outcome: Outcome | UnreadableError) -> bool:
+    def _wrote(self, send: Send, outcome: Outcome | UnreadableError) -> bool:
         if isinstance(outcome, UnreadableError):
             log.error("%s", outcome)
             return False
@@ -177,8 +174,7 @@ class Writer:
         self._explain(outcome, one)
         numbers = {"confidence": f"{one.confidence:.4f}", "novelty": f"{one.novelty:.3f}"}
         cells = one._asdict() | numbers | {"path": outcome.source}
-        write_row(file, [cells[column] for column in self.columns])
-        file.flush()
+        send([cells[column] for column in self.columns])
         return True
 
     def _explain(self, outcome: Outcome, prediction: Prediction) -> None:
@@ -228,12 +224,21 @@ def _loaded(
 def _basis(support: Path | None, classifier: Classifier, model: Path) -> list[object]:
     """All that a row depends on, but for its image."""
     files = [model] if model.is_file() else sorted(filter(Path.is_file, model.glob("*")))
-    basis: list[object] = [classifier.get_params(), Path.cwd()]
+    basis: list[object] = [classifier.get_params() | {"device": None}]
     if support:
         examples = given_examples(support)
         files += [Path(str(source)) for source in examples.sources]
         basis += [examples.classes[examples.labels].tolist(), examples.groups.tolist()]
-    return [*basis, *map(stamp, files)]
+    return [*basis, *map(file_digest, files)]
+
+
+def _check_predictions(output: Path, support: Path | None) -> None:
+    check_output(
+        output,
+        "an earlier CSV of predictions with no column added",
+        lambda path: holds_predictions(path) and not (support and _same(path, support)),
+    )
+    check_unedited(output)
 
 
 def _check_queries(queries: Sequence[Path], output: Path | None) -> None:
@@ -245,6 +250,13 @@ def _check_queries(queries: Sequence[Path], output: Path | None) -> None:
     empty = [path for path in queries if path.is_dir() and not any(image_files(path))]
     if len(empty) == len(queries):
         raise ShotlabError(f"There is no image in {empty[0]}. Check the path.")
+    if output and (lacking := [path for path in queries if not path.exists()] + empty):
+        left_out = labels_in(output).keys() - map(as_cell, _images_in(queries))
+        if left_out or len(lacking) == len(queries):
+            raise ShotlabError(
+                f"There is no image at {lacking[0]}, so nothing was written to {output}. Check "
+                "the path."
+            )
     for folder in empty:
         log.warning("There is no image in %s.", folder)
 
@@ -283,7 +295,3 @@ def check_writable(path: Path, option: str) -> None:
     folder = next(folder for folder in path.absolute().parents if folder.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise ShotlabError(f"Nothing can be written in {folder}. Give another {option}.")
-
-
-def beside(model: Path, suffix: str) -> Path:
-    return model.with_name(model.name.removesuffix(".safetensors") + suffix)

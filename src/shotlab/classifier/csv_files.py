@@ -3,17 +3,17 @@
 import csv
 import hashlib
 import logging
-import os
 import re
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
-from shutil import copyfile
-from typing import TextIO
+from typing import Any, TextIO
 
-from shotlab.core.storage import atomic
+from shotlab.core.hashing import file_digest
+from shotlab.core.storage import atomic, back_up, write_text
+from shotlab.errors import ShotlabError
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +23,16 @@ COLUMNS, REASONS, NOVELTY = ["path", "label", "confidence"], ["best_class", "rea
 HEADERS = [COLUMNS + reasons + novelty for reasons in ([], REASONS) for novelty in ([], NOVELTY)]
 
 
-@contextmanager
-def csv_file(path: Path | None) -> Iterator[TextIO]:
-    """Standard output if there is no path. A file name that is not UTF-8 keeps its bytes."""
-    if path is None:
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
-        yield sys.stdout
-        return
-    with (
-        atomic(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        yield file
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with atomic(path) as scratch, _text(scratch, "w") as file:
+        for row in rows:
+            write_row(file, row)
+
+
+def send_row(file: TextIO, cells: Iterable[object]) -> None:
+    """The row leaves the process at once, so that a reader has it and a kill cannot lose it."""
+    write_row(file, cells)
+    file.flush()
 
 
 def as_cell(value: object) -> str:
@@ -61,61 +59,110 @@ def holds_predictions(path: Path) -> bool:
     return False
 
 
-def stamp(path: Path) -> tuple[str, int, int]:
-    """It changes when the file does."""
-    status = path.stat()
-    return str(path.resolve()), status.st_size, status.st_mtime_ns
+def labels_in(path: Path) -> dict[str, list[str]]:
+    """Each path cell of a CSV of predictions with its label cell. An absent file has none."""
+    return {row[0]: row[1:2] for row in _rows(path)}
+
+
+def check_unedited(output: Path) -> None:
+    """Refuse predictions that have changed since `Unfinished.finish` noted their digest."""
+    receipt = _receipt(output)
+    if (
+        receipt.exists()
+        and _digest(output) not in receipt.read_text().split()
+        and any(_rows(output))
+    ):
+        raise ShotlabError(
+            f"{output} has been edited since shotlab wrote it, and a new run would erase the "
+            "edits.\nGive another --output, or move that file away."
+        )
 
 
 class Unfinished:
-    """The rows so far, in a file beside the output whose name stands for the `command`."""
+    """The rows so far, in a file beside the output whose name stands for the `command`.
+
+    Each row ends with the digest of its image, since a name may come to mean another image.
+    """
 
     def __init__(self, output: Path, command: object, columns: list[str]) -> None:
         key = hashlib.sha256(ascii(command).encode()).hexdigest()[:8]
         self.path = output.with_name(f"{output.stem}.unfinished-{key}.csv")
-        self.output, self.columns, self.done = output, columns, Counter[str]()
+        self.output, self.columns = output, columns
+        self.done, self.digests = Counter[str](), dict[str, str]()
 
     @contextmanager
-    def writing(self, images: Iterable[Path]) -> Iterator[TextIO]:
-        """`images` are the queries. Rows of others, or of those that have changed, are dropped."""
-        kept = self._kept(images) if self.path.is_file() else []
-        with csv_file(self.path) as file:
-            for row in [self.columns, *kept]:
-                write_row(file, row)
+    def writing(self, images: Iterable[Path]) -> Iterator[Callable[[list[Any]], None]]:
+        """Yield a function that adds a row. Rows of images other than `images` are dropped."""
+        # A row that a kill cut short lacks its digest, or has only the start of it.
+        kept = [row for row in _rows(self.path) if len(row) == len(self.columns) + 1]
+        listed = {row[0] for row in kept}
+        now = {cell: _digest(image) for image in images if (cell := as_cell(image)) in listed}
+        kept = [row for row in kept if row[-1] and now.get(row[0]) == row[-1]]
+        write_csv(self.path, [[*self.columns, "digest"], *kept])
         self.done.update(row[0] for row in kept)
         if kept:
             log.warning("Going on after the %d row(s) in %s.", len(kept), self.path)
         try:
             with _text(self.path, "a") as file:
-                yield file
+                yield lambda row: send_row(file, [*row, self.digests[as_cell(row[0])]])
         except KeyboardInterrupt:
             log.warning("The finished rows are in %s. The same command goes on.", self.path)
             raise
 
-    def is_done(self, image: Path) -> bool:
-        """True as many times as the image has a row."""
-        if found := self.done[cell := as_cell(image)] > 0:
-            self.done[cell] -= 1
-        return found
+    def waiting(self, images: Iterable[Path]) -> Iterator[Path]:
+        """Those that have no row yet. Each one's digest is taken before it is labelled."""
+        for image in images:
+            if self.done[cell := as_cell(image)]:
+                self.done[cell] -= 1
+            else:
+                self.digests[cell] = _digest(image)
+                yield image
 
     def finish(self) -> None:
-        with atomic(self.output) as scratch:
-            copyfile(self.path, scratch)
+        """Replace the output with the rows, unless that would lose what cannot be made again."""
+        output, receipt = self.output, _receipt(self.output)
+        earlier, new = labels_in(output), labels_in(self.path)
+        if earlier and not new:
+            self.path.unlink()
+            raise ShotlabError(
+                f"No image could be read, so {output} stays as it was. Check the paths."
+            )
+        if not receipt.exists() and any(new.get(path) != label for path, label in earlier.items()):
+            raise ShotlabError(
+                f"{output} has labels that this run does not give, and may have been edited, so it "
+                "stays as it was.\nMove it away, and the same command will write the new labels, "
+                f"which are in {self.path}."
+            )
+        if lost := earlier.keys() & self.digests.keys() - new.keys():
+            log.warning(
+                "%d image(s) that had a label cannot be read now. The earlier labels are in %s.",
+                *(len(lost), back_up(output)),
+            )
+        # The earlier digest stays valid, in case of a kill before the output is replaced.
+        with atomic(output) as scratch:
+            write_csv(scratch, chain([self.columns], (row[:-1] for row in _rows(self.path))))
+            write_text(receipt, f"{_digest(scratch)}\n{_digest(output)}\n")
         self.path.unlink()
 
-    def _kept(self, images: Iterable[Path]) -> list[list[str]]:
-        written = self.path.stat().st_mtime_ns
-        with _text(self.path, "r") as file:
-            rows = list(csv.reader(line for line in file if line.endswith(("\n", "\r"))))[1:]
-        rows = [row for row in rows if len(row) == len(self.columns)]
-        listed, unchanged = {row[0] for row in rows}, set()
-        for image in images:
-            with suppress(OSError):
-                # A copy can keep an old time of modification, but not of its last change.
-                if (cell := as_cell(image)) in listed and os.stat(image).st_ctime_ns <= written:
-                    unchanged.add(cell)
-        return [row for row in rows if row[0] in unchanged]
+
+def _rows(path: Path) -> Iterator[list[str]]:
+    if path.is_file():
+        with _text(path, "r") as file:
+            yield from islice(filter(None, csv.reader(file)), 1, None)
+
+
+def _receipt(output: Path) -> Path:
+    target = output.resolve()
+    return target.with_name(f".{target.name}.sha256")
+
+
+def _digest(path: Path) -> str:
+    """Empty for what is no readable file."""
+    with suppress(OSError):
+        return file_digest(path) if path.is_file() else ""
+    return ""
 
 
 def _text(path: Path, mode: str) -> TextIO:
+    """A file name that is not UTF-8 keeps its bytes."""
     return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]

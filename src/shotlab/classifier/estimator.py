@@ -29,13 +29,16 @@ from shotlab.classifier.predictions import (
     Thresholds,
     check_thresholds,
 )
+from shotlab.classifier.roster import beside
 from shotlab.classifier.training import Fit
-from shotlab.core.storage import kind_of, read_arrays
+from shotlab.core.storage import exclusive, kind_of, read_arrays
 from shotlab.errors import ShotlabError
 from shotlab.inputs.bits import check_bits, found_bits
 from shotlab.inputs.examples import Examples
+from shotlab.inputs.files import REPORT_SUFFIX
 from shotlab.inputs.given import given_examples, given_images
 from shotlab.inputs.images import UnreadableError
+from shotlab.inputs.table import tidy
 from shotlab.models.pretrained.encoder import Encoder
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
@@ -62,6 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     and for one that is like no class. `false_rejects` is the share of the known classes' images
     that the second test may cost, and turns that test on. `bits` is the depth of a camera that
     writes 16-bit files; None finds it. `find_duplicates` keeps near-duplicates in one fold.
+    `device` is "cpu", "cuda" or "mps"; "auto" takes a GPU if there is one.
     """
 
     def __init__(
@@ -74,10 +78,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         false_rejects: float | None = None,
         bits: int | None = None,
         find_duplicates: bool = True,
+        device: str = "auto",
     ) -> None:
         self.model, self.method, self.resolution, self.bits = model, method, resolution, bits
         self.unknown_below, self.false_rejects = unknown_below, false_rejects
-        self.find_duplicates = find_duplicates
+        self.find_duplicates, self.device = find_duplicates, device
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """`X` alone is a folder of classes or a CSV. With labels `y`, it is the images.
@@ -98,7 +103,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 f'There is one class, "{examples.classes[0]}". Add another, or use the default '
                 "method with a frozen model, which can tell one class from all else."
             )
-        bits, device = self.bits or found_bits(examples.sources), best_device()
+        bits, device = self.bits or found_bits(examples.sources), self._device()
+        self._read_from: dict[Path, object] = {}
         if len(models) == 1 and isinstance(models[0], TiedModel):
             return self._use(AdaptedNetwork(models[0], examples, bits), None)
         if len(encoders) < len(models):
@@ -113,10 +119,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._use(fit.network, fit)
 
     def extend(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Add images or classes, given as for `fit`. The earlier images are not needed."""
+        """Add images or classes, given as for `fit`. Images that it has already are left out."""
         earlier = self._layered("be extended")
         only = earlier.classes[0].item() if len(earlier.classes) == 1 else None
-        earlier.memory.roster.check_room(more := self._checked(given_examples(X, y, groups, only)))
+        more = self._checked(given_examples(X, y, groups))
+        if only is not None and y is None:
+            _check_named(Path(X), more, str(only))
+        earlier.memory.roster.check_room(more)
         reader, bits = earlier.reader, self.bits or earlier.bits
         if bits != earlier.bits:
             log.warning(
@@ -124,9 +133,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 "For the earlier camera's images, give --bits %d.",
                 *(bits, earlier.bits, earlier.bits),
             )
-        memory = earlier.memory.joined(Memory.of(more, reader, bits, self._device), reader.grid**2)
+        memory = earlier.memory.joined(
+            Memory.of(more, reader, bits, self._device()), reader.grid**2
+        )
         fit = LayeredFit(memory, reader, bits, find_duplicates=self.find_duplicates)
-        if only is not None and self.false_rejects is None:
+        if only is not None and fit.data.way > 1 and self.false_rejects is None:
             self.false_rejects = FALSE_ALARMS  # Or a second class would end the rejecting.
         return self._use(fit.network, fit)
 
@@ -179,9 +190,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return measurement.accuracy()
 
     def save(self, path: Location) -> None:
-        """Write one file that needs neither the network nor the images."""
-        self._thresholds()
-        self._frozen().save(Path(path), self.false_rejects, self._labelling().bits)
+        """Write one file that needs neither the network nor the images, and names no image.
+
+        The images' names and thumbnails go into the folder NAME.report. A file that this
+        classifier was loaded from is not replaced if it has changed since.
+        """
+        self._frozen()
+        with exclusive(path := Path(path)):
+            earlier = self._read_from.get(target := path.resolve())
+            if earlier and target.exists() and _stamp(target) != earlier:
+                raise ShotlabError(
+                    f"{path} has changed since this classifier was loaded from it, and saving "
+                    "would undo that.\nLoad it again and repeat your change, or save elsewhere."
+                )
+            self._write(path)
+            if earlier:
+                self._read_from[target] = _stamp(target)
 
     @classmethod
     def load(
@@ -191,23 +215,31 @@ class Classifier(ClassifierMixin, BaseEstimator):
         unknown_below: float | None = None,
         false_rejects: float | None = None,
         bits: int | None = None,
+        device: str = "auto",
     ) -> Self:
         """`false_rejects` and `bits` replace the stored ones."""
         if kind_of(path := Path(path)) != "classifier":
             fault = "is not a whole fitted classifier" if path.exists() else "does not exist"
             raise ShotlabError(f"{path} {fault}. Give a file that `shotlab fit` wrote.")
+        stamp = _stamp(path)
         header, arrays = read_arrays(path, "classifier")
         method = header.get("method", "linear")
         network = (LayeredNetwork if method == "layers" else LinearNetwork).restored(header, arrays)
+        if isinstance(network, LayeredNetwork):
+            for name in {path, path.resolve()}:
+                network.memory = network.memory.with_examples(_examples_file(name))
         names = [name for name, _ in header.get("models", [])] or [network.name]
-        return cls(
+        loaded = cls(
             names if len(names) > 1 else names[0],
             method=method,
             resolution=network.resolution,
             unknown_below=unknown_below,
             false_rejects=header.get("false_rejects") if false_rejects is None else false_rejects,
             bits=bits,
-        )._use(network, None)
+            device=device,
+        )
+        loaded._read_from = {path.resolve(): stamp}
+        return loaded._use(network, None)
 
     def export(self, path: Location, format: str = "onnx") -> None:
         """Write an ONNX file, or a folder that MLflow serves. Both answer as `predict` does."""
@@ -228,9 +260,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _use(self, network: Labeller, fit: Fit | None) -> Self:
         Thresholds.of(network, self.unknown_below, self.false_rejects)
-        self._device = "cpu" if isinstance(network, AdaptedNetwork) else best_device()
-        self._network, self._fit, self.classes_ = network.to(self._device), fit, network.classes
+        self._network, self._fit, self.classes_ = network, fit, network.classes
+        self._labelling()
         return self
+
+    def _write(self, path: Path) -> None:
+        self._thresholds()
+        (network := self._frozen()).save(path, self.false_rejects, self._labelling().bits)
+        if isinstance(network, LayeredNetwork):
+            network.memory.save_examples(_examples_file(path))
+
+    def _device(self) -> str:
+        if self.device == "auto":
+            return best_device()
+        if self.device not in ("cpu", "cuda", "mps"):
+            raise ShotlabError(f'There is no device "{self.device}". Give auto, cpu, cuda or mps.')
+        if self.device not in ("cpu", best_device()):
+            raise ShotlabError(f"torch finds no {self.device} device here. Give cpu, or auto.")
+        return self.device
 
     def _fitted(self) -> Labeller:
         if not hasattr(self, "classes_"):
@@ -255,7 +302,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _labelling(self) -> Labelling:
         check_bits(self.bits)
-        return Labelling(network := self._fitted(), self.bits or network.bits, self._device)
+        device = "cpu" if isinstance(network := self._fitted(), AdaptedNetwork) else self._device()
+        return Labelling(network.to(device), self.bits or network.bits, device)
 
     def _readable(self, images: Any) -> Iterator[Outcome]:
         for outcome in self._labelling()(given_images(images)):
@@ -268,6 +316,30 @@ def best_device() -> str:
     """NVIDIA's GPU, or else Apple's, or else the CPU."""
     device = Hardware.pick(HardwareParams()).device
     return "mps" if device == "cpu" and torch.backends.mps.is_available() else device
+
+
+def _check_named(given: Path, more: Examples, only: str) -> None:
+    """A folder with no folders in it joins a classifier's one class only if it has its name."""
+    name = tidy(given.resolve().name)
+    flat = all(isinstance(one, Path) and one.parent == given for one in more.sources)
+    if flat and more.classes.tolist() == [name] and name != only:
+        raise ShotlabError(
+            f'{given} is not named after the classifier\'s one class, "{only}", so its images may '
+            f'be more of that class or a new one.\nTo add them to "{only}", give the folder that '
+            f'name. To make them the class "{name}", put the folder into an empty one, and give '
+            "that one."
+        )
+
+
+def _examples_file(classifier: Path) -> Path:
+    """It lies with the report, which also names and shows the images, and is not shipped."""
+    return beside(classifier, REPORT_SUFFIX) / "examples.safetensors"
+
+
+def _stamp(path: Path) -> object:
+    """It changes when the file is written again."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _tied(name: str) -> ShotlabError:

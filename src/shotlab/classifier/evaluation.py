@@ -1,18 +1,20 @@
 """A fitted classifier's answers on labelled images that it has not seen."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
 
-from shotlab.classifier.fitting.duplicates import same_picture, thumbnails
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Accuracy, share_and_count, wilson
 from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
+from shotlab.classifier.roster import names_of
 from shotlab.core.progress import Progress
 from shotlab.errors import ShotlabError
 from shotlab.inputs.examples import Examples, refuse
@@ -40,6 +42,7 @@ class Evaluation:
         self, labelling: Labelling, thresholds: Thresholds, examples: Examples, good: str | None
     ) -> None:
         self.labelling, self.thresholds, self.examples = labelling, thresholds, examples
+        self.names = names_of(examples.sources)
         self.known = known = thresholds.classes.astype(str)
         self.truth = examples.classes.astype(str)[examples.labels]
         self.data = Labelled(examples.labels, examples.groups, len(examples.classes))
@@ -116,25 +119,27 @@ class Evaluation:
 
     def _outputs(self) -> tuple[np.ndarray, np.ndarray, int]:
         """Probabilities, novelty, and how many of the images the classifier was fitted to."""
-        probabilities, novelty, small, faults = [], [], [], []
-        with Progress("Labelling", len(self.truth), unit="images") as progress:
+        probabilities, novelty, repeats, faults = [], [], [], []
+        with ExitStack() as stack:
+            if isinstance(network := self.labelling.network, LayeredNetwork):
+
+                def compare(_reader: object, _images: object, found: Sequence[Tensor]) -> None:
+                    repeats.extend(network.memory.is_close(found[0].cpu()).any(1))
+
+                stack.enter_context(network.reader.register_forward_hook(compare))
+            progress = stack.enter_context(Progress("Labelling", len(self.truth), unit="images"))
             for done, one in enumerate(self.labelling(self.examples.sources), 1):
                 if isinstance(one, UnreadableError):
                     faults.append(one)
                 else:
                     probabilities.append(one.probabilities)
                     novelty.append(one.novelty)
-                    small.append(thumbnails(torch.tensor(one.square)[None])[0].numpy())
                 progress.update(done)
         refuse(faults)
-        repeated = 0
-        if isinstance(network := self.labelling.network, LayeredNetwork):
-            new, old = np.array(small), network.memory.roster.small
-            nearest = pairwise_distances_argmin(*(x.reshape(len(x), -1) for x in (new, old)))
-            if repeated := int(same_picture(new, old[nearest]).sum()):
-                log.warning(
-                    "%d of these images look the same as ones that the classifier was fitted to, "
-                    "which flatters it. Leave them out.",
-                    repeated,
-                )
+        if repeated := int(sum(repeats)):
+            log.warning(
+                "%d of these images look the same as ones that the classifier was fitted to, "
+                "which flatters it. Leave them out.",
+                repeated,
+            )
         return np.array(probabilities), np.array(novelty), repeated

@@ -13,7 +13,7 @@ from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.measurement import Measurement, measure
 from shotlab.classifier.fitting.selection import choose
-from shotlab.classifier.network import Labeller, stored_encoder
+from shotlab.classifier.network import Labeller, stored_encoder, stored_files, stored_name
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit, squares
 from shotlab.inputs.deep import FULL_BITS
@@ -53,9 +53,13 @@ class LinearNetwork(Labeller):
         return logits.softmax(1), -F.linear(features, self.means, -self.least_cosine).amax(1)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        header = {"model": self.name, "resolution": self.resolution, "head": self.head}
+        header = {
+            "model": stored_name(self.encoder),
+            "resolution": self.resolution,
+            "head": self.head,
+        }
         arrays = {name: self.get_buffer(name).cpu().numpy() for name in Top._fields}
-        return header | {"method": "linear"}, arrays | self.encoder.packed()
+        return header | {"method": "linear"}, arrays | stored_files(self.encoder)
 
     @classmethod
     def restored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:

@@ -1,15 +1,17 @@
 """What every fitted classifier is to `predict`, and how a file holds its frozen models."""
 
-from pathlib import Path
+import json
+import tempfile
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
 from shotlab.classifier.models.loading import load_model
-from shotlab.core.storage import write_arrays
+from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.errors import ShotlabError
-from shotlab.models.pretrained.encoder import Encoder, unpacked
+from shotlab.models.pretrained.encoder import CONFIG, Encoder, unpacked
 
 
 class Labeller(nn.Module):
@@ -42,6 +44,27 @@ class Labeller(nn.Module):
         write_arrays(path, "classifier", shared | header, arrays)
 
 
+def stored_name(encoder: Encoder) -> str:
+    """A model that was given as a file is named by no more than the file and its folder."""
+    is_file = encoder.name.endswith(".safetensors")
+    return "/".join(encoder.name.split("/")[-2:]) if is_file else encoder.name
+
+
+def stored_files(encoder: Encoder) -> dict[str, np.ndarray]:
+    """What `Encoder.packed` gives, less the full paths that its settings may hold.
+
+    A Hub model's folder can name the place that it was saved from, and a pipeline model its stem.
+    """
+    if CONFIG in encoder.files:
+        return _clean_settings(encoder.packed())
+    ((name, content),) = encoder.packed().items()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (path := Path(folder, "model")).write_bytes(content.data)
+        header, arrays = read_arrays(path, "model")
+        write_arrays(path, "model", _without_paths(header), _clean_settings(arrays))
+        return {name: np.fromfile(path, np.uint8)}
+
+
 def stored_encoder(arrays: dict[str, np.ndarray], name: str, resolution: int) -> Encoder:
     """Takes what `Encoder.packed` gave out of `arrays`."""
     with unpacked(arrays) as folder:
@@ -50,3 +73,25 @@ def stored_encoder(arrays: dict[str, np.ndarray], name: str, resolution: int) ->
     assert isinstance(encoder, Encoder)
     encoder.name = name
     return encoder
+
+
+def _clean_settings(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays that are JSON files lose their full paths. One that has none keeps its bytes."""
+    found = {name: json.loads(x.tobytes()) for name, x in arrays.items() if name.endswith(".json")}
+    return arrays | {
+        name: np.frombuffer(json.dumps(clean).encode(), np.uint8)
+        for name, settings in found.items()
+        if (clean := _without_paths(settings)) != settings
+    }
+
+
+def _without_paths(value: Any) -> Any:
+    """JSON in which each full path, of any system, is cut to its last name."""
+    match value:
+        case dict():
+            return {key: _without_paths(one) for key, one in value.items()}
+        case list():
+            return [_without_paths(one) for one in value]
+        case str() if PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute():
+            return PureWindowsPath(value).name or value
+    return value

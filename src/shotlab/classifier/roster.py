@@ -1,14 +1,17 @@
 """The labelled images as a classifier remembers them, without their pixels."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
 
-from shotlab.classifier.fitting.duplicates import same_picture, thumbnails
+from shotlab.classifier.fitting.duplicates import joined, same_picture, thumbnails
 from shotlab.errors import ShotlabError
 from shotlab.inputs.examples import LIMITS, Examples
 from shotlab.inputs.images import Source, UnreadableError, read
@@ -18,7 +21,8 @@ from shotlab.inputs.images import Source, UnreadableError, read
 class Roster:
     """`labels` index `classes`. `groups` are the given ones, and `small` the thumbnails.
 
-    In a loaded classifier, `sources` are only the places where the images once were.
+    In a loaded classifier, `sources` are only the places where the images once were. If its file
+    was moved without its report's folder, the images have numbers for names and NaN for thumbnails.
     """
 
     classes: np.ndarray
@@ -30,18 +34,19 @@ class Roster:
 
     @classmethod
     def of(cls, examples: Examples, small: np.ndarray) -> Self:
-        names = [examples.name(row) for row in range(len(examples.labels))]
         return cls(
-            examples.classes, examples.labels, examples.groups, names, examples.sources, small
+            examples.classes,
+            examples.labels,
+            examples.groups,
+            names_of(examples.sources),
+            examples.sources,
+            small,
         )
 
     @property
-    def places(self) -> list[str]:
-        """The names, with full paths, so that the images are found from any folder."""
-        return [
-            str(source.absolute()) if isinstance(source, Path) and source.exists() else name
-            for name, source in zip(self.names, self.sources, strict=True)
-        ]
+    def pictured(self) -> np.ndarray:
+        """A mask of the images whose thumbnails are known."""
+        return ~np.isnan(self.small[:, 0, 0, 0])
 
     def label(self, row: int) -> str:
         return str(self.classes[self.labels[row]])
@@ -66,21 +71,43 @@ class Roster:
                 f"{LIMITS.images:,} and {LIMITS.classes}. Add fewer."
             )
 
-    def joined(self, more: Self) -> Self:
-        """No group has images from both."""
-        both = np.concatenate([self.classes[self.labels], more.classes[more.labels]])
+    def joined(self, more: Self, same: np.ndarray) -> Self:
+        """With those of `more` that are new. `same` has each one's row here, or -1 if it is new.
+
+        A group has images from both only where a repeated image ties the two together.
+        """
+        new, own = same < 0, len(self.labels)
+        both = np.concatenate([self.classes[self.labels], more.classes[more.labels[new]]])
         classes, labels = np.unique(both, return_inverse=True)
-        names = [
-            name if isinstance(source, Path) else f"image {row}"
-            for row, (name, source) in enumerate(
-                zip(more.names, more.sources, strict=True), len(self.names)
-            )
-        ]
-        return type(self)(
-            classes,
-            labels,
-            np.concatenate([self.groups, more.groups + self.groups.max() + 1]),
-            self.names + names,
-            self.sources + more.sources,
-            np.concatenate([self.small, more.small]),
-        )
+        groups = np.concatenate([self.groups, more.groups + self.groups.max() + 1])
+        if not new.all():
+            groups = joined(groups, np.r_[:own, np.where(new, own + np.arange(len(new)), same)])
+        sources = [*self.sources, *compress(more.sources, new)]
+        small = np.concatenate([self.small, more.small[new]])
+        groups = np.concatenate([groups[:own], groups[own:][new]])
+        return type(self)(classes, labels, groups, names_of(sources), sources, small)
+
+
+def names_of(sources: Sequence[Source]) -> list[str]:
+    """What reports call the images. A full path keeps only as much of its end as tells it apart."""
+    full = {one for one in sources if isinstance(one, Path) and one.is_absolute()}
+    longest = max((len(path.parts) for path in full), default=0)
+    depth = next(n for n in range(2, longest + 3) if len({p.parts[-n:] for p in full}) == len(full))
+    short = {path: Path(*path.parts[2:-1], path.name).parts[-depth:] for path in full}
+    return [
+        str(Path(*short.get(one, [one]))) if isinstance(one, Path) else f"image {row}"
+        for row, one in enumerate(sources)
+    ]
+
+
+def way_to(source: Source, folder: Path) -> str | None:
+    """The relative path from a folder to an image, or None if that would spell the full path."""
+    if not (isinstance(source, Path) and (source.is_absolute() or source.exists())):
+        return None
+    place, start = source.parent.resolve() / source.name, folder.resolve()
+    return os.path.relpath(place, start) if place.parts[:2] == start.parts[:2] else None
+
+
+def beside(classifier: Path, suffix: str) -> Path:
+    """The path of something that goes with a classifier's file, such as its report."""
+    return classifier.with_name(classifier.name.removesuffix(".safetensors") + suffix)

@@ -29,12 +29,19 @@ class Fit:
     network: Labeller
 
     def __init__(
-        self, roster: Roster, views: Sequence[tuple[np.ndarray, np.ndarray]], find_duplicates: bool
+        self,
+        roster: Roster,
+        views: Sequence[tuple[np.ndarray, np.ndarray]],
+        find_duplicates: bool,
+        *known: np.ndarray,
     ) -> None:
-        """views: the features and the thumbnails that each model's near-duplicates are found by."""
+        """views: the features and the thumbnails that each model's near-duplicates are found by.
+
+        known: sets of copies that were found otherwise, since some images have no thumbnail.
+        """
         self.roster, self.copies, groups = roster, None, roster.groups
         if find_duplicates and len(groups) > 1:
-            self.copies = joined(*(near_duplicates(*view, roster.labels) for view in views))
+            self.copies = joined(*known, *(self._near_duplicates(*view) for view in views))
             groups = joined(self.copies, groups)
         self.data = Labelled(roster.labels, groups, len(roster.classes))
         given = Labelled(roster.labels, roster.groups, self.data.way)
@@ -59,6 +66,13 @@ class Fit:
                 "defect, correct the labels.\n%s",
                 *(len(conflicts), "\n".join(lines + ["  …"] * (len(conflicts) > NAMED))),
             )
+
+    def _near_duplicates(self, features: np.ndarray, small: np.ndarray) -> np.ndarray:
+        """Among the images that have a thumbnail. Each of the others stands alone."""
+        sets, rows = -1 - np.arange(len(features)), self.roster.pictured
+        if rows.sum() > 1:
+            sets[rows] = near_duplicates(features[rows], small[rows], self.roster.labels[rows])
+        return sets
 
     def conflicts(self) -> list[np.ndarray]:
         """For each set of near-duplicates with several labels, one image of each label."""

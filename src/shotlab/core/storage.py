@@ -4,10 +4,12 @@ import glob
 import hashlib
 import json
 import os
+import shutil
 import stat
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -31,6 +33,7 @@ VERSIONS = {
     "sparse": 2,
     "posterior": 2,
     "classifier": 3,
+    "examples": 1,
     "unsent": 2,
 }
 ABANDONED_SECONDS = 600
@@ -86,6 +89,18 @@ def exclusive(path: Path) -> Iterator[None]:
         with suppress(OSError):  # Windows deletes it on release, and not before.
             os.unlink(lock.lock_file)
         lock.release()
+
+
+def back_up(path: Path) -> Path:
+    """Copy it to NAME.before.SUFFIX. A copy that is there already takes the next free number."""
+    copy = path.with_stem(f"{path.stem}.before")
+    if os.path.lexists(copy):
+        numbered = (copy.with_stem(f"{copy.stem}-{number}") for number in count(1))
+        copy.rename(next(name for name in numbered if not os.path.lexists(name)))
+    with atomic(copy) as scratch:
+        shutil.copyfile(path, scratch)
+    shutil.copymode(path, copy)
+    return copy
 
 
 def _unwritable(path: Path, error: OSError) -> ShotlabError:

@@ -16,6 +16,7 @@ import pandas as pd
 import shotlab
 from shotlab.classifier.estimator import Classifier
 from shotlab.classifier.predictions import UNKNOWN, Prediction
+from shotlab.core.storage import exclusive
 from shotlab.errors import ShotlabError
 from shotlab.inputs.images import UnreadableError
 
@@ -46,7 +47,7 @@ class Served:
 
 
 def export(classifier: Classifier, folder: Path) -> None:
-    """The folder holds a copy of shotlab's code, and nothing pickled."""
+    """The folder has a copy of shotlab's code, nothing pickled, and no image's name or pixels."""
     check_folder(folder)
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow.pyfunc
@@ -57,9 +58,10 @@ def export(classifier: Classifier, folder: Path) -> None:
     outputs = [ColSpec(kinds.get(name, "string"), name) for name in Prediction._fields]
     (folder := folder.resolve()).parent.mkdir(parents=True, exist_ok=True)
     beside = tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent)
-    with beside as scratch, warnings.catch_warnings():
+    with beside as scratch, exclusive(folder), warnings.catch_warnings():
         data, code, model = (Path(scratch, name) for name in ("classifier", "shotlab", "model"))
-        classifier.save(data / CLASSIFIER)
+        bits = classifier._labelling().bits
+        classifier._frozen().save(data / CLASSIFIER, classifier.false_rejects, bits)
         (data / SETTINGS).write_text(json.dumps({"unknown_below": classifier.unknown_below}))
         unneeded = shutil.ignore_patterns("__pycache__", "project")
         shutil.copytree(Path(shotlab.__file__).parent, code, ignore=unneeded)

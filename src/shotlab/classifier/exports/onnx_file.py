@@ -7,6 +7,7 @@ import math
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from shotlab.classifier.predictions import UNKNOWN, Thresholds
 from shotlab.core.storage import atomic
 from shotlab.errors import ShotlabError
 from shotlab.inputs.images import read
+from shotlab.training.device import Hardware
 
 OPSET = 18
 OUTPUTS = ["label", "probabilities", "familiar", "novelty"]
@@ -40,6 +42,8 @@ resize (uint8[batch, height, width, 3] images) => (float[batch, {side}, {side}, 
 FILTER = 'mode = "cubic", antialias = 1, cubic_coeff_a = -0.5, exclude_outside = 1'
 # For probabilities, and for novelty, which magnifies small differences.
 TOLERANCE, NOVELTY_TOLERANCE = 0.01, 0.05
+# One ONNX file is one Protocol Buffers message, of 2 GiB at most. The graph needs a little of it.
+MOST_BYTES = 2**31 - 2**25
 
 
 class Deciding(nn.Module):
@@ -67,6 +71,7 @@ def export(network: Labeller, thresholds: Thresholds, bits: int, path: Path) -> 
         )
     import onnx
 
+    _check_size(network, [*network.parameters(), *network.buffers()])
     deciding = Deciding(network := copy.deepcopy(network).cpu(), thresholds).eval()
     body = _traced(deciding)
     text = RESIZE.format(ir=body.ir_version, opset=OPSET, side=network.resolution, filter=FILTER)
@@ -90,7 +95,8 @@ def _traced(deciding: Deciding) -> "onnx.ModelProto":  # type: ignore[name-defin
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # The exporter reads cuDNN's older precision flag, which raises unless the newer agrees.
+        with warnings.catch_warnings(action="ignore"), Hardware().tf32():
             program = torch.onnx.export(
                 deciding,
                 (torch.zeros(2, network.resolution, network.resolution, 3),),
@@ -105,7 +111,29 @@ def _traced(deciding: Deciding) -> "onnx.ModelProto":  # type: ignore[name-defin
             "Fit with another model, such as the default."
         ) from None
     assert program
-    return program.model_proto
+    # Folding constants can add to the weights.
+    _check_size(network, [one.const_value for one in program.model.graph.initializers.values()])
+    _drop_notes(model := program.model_proto)
+    return model
+
+
+def _check_size(network: Labeller, weights: list[Any]) -> None:
+    if (size := sum(one.nbytes for one in weights)) > MOST_BYTES:
+        raise ShotlabError(
+            f"As ONNX, {network.name} would take {size / 1e9:.2f} GB, and one ONNX file holds "
+            f"{MOST_BYTES / 1e9:.2f} at most.\nExport it with --format mlflow, or fit with "
+            "a smaller model."
+        )
+
+
+def _drop_notes(message: Any) -> None:
+    """At any depth of an ONNX model. torch notes each node's stack trace, with full paths."""
+    for field, value in message.ListFields():
+        if field.name in ("metadata_props", "doc_string"):
+            message.ClearField(field.name)
+        elif field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _drop_notes(part)
 
 
 @torch.no_grad()

@@ -1,5 +1,7 @@
 """From remembered images to the default classifier."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shotlab.classifier.fitting.measurement import Measurement
@@ -18,7 +20,8 @@ class LayeredFit(Fit):
     def __init__(self, memory: Memory, reader: Reader, bits: int, *, find_duplicates: bool) -> None:
         roster, features = memory.roster, memory.features
         outputs = features[:, : reader.sizes[0]].numpy()
-        super().__init__(roster, [(outputs, roster.small)], find_duplicates)
+        close = [memory.close_copies()] if find_duplicates and not roster.pictured.all() else []
+        super().__init__(roster, [(outputs, roster.small)], find_duplicates, *close)
         if self.data.way == 1 and (groups := self.data.units[0]) < FEWEST_GROUPS:
             raise ShotlabError(
                 f'There is one class, "{roster.classes[0]}", with {groups} unrelated image(s).\n'
@@ -28,7 +31,7 @@ class LayeredFit(Fit):
         mix = fit_mix(features, reader.sizes, self.data)
         self.network = LayeredNetwork(
             reader,
-            memory,
+            replace(memory, copies=self.copies),
             mix._replace(weight=scale * mix.weight),
             usual(outputs, memory.patches, reader.grid**2, self.data),
             bits,

@@ -1,6 +1,11 @@
 """All that fitting needs of the labelled images, so that more can be added without them."""
 
+import logging
+import os
+import zlib
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,21 +13,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotlab.classifier.fitting.duplicates import thumbnails
+from shotlab.classifier.fitting.duplicates import SIDE, joined, thumbnails
 from shotlab.classifier.layered.patches import kept_counts, share, varied_first
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.roster import Roster
+from shotlab.classifier.roster import Roster, names_of, way_to
 from shotlab.classifier.training import squares
+from shotlab.core.storage import kind_of, read_arrays, write_arrays
+from shotlab.errors import ShotlabError
 from shotlab.inputs.examples import Examples
+
+log = logging.getLogger(__name__)
+
+# No feature of one image differs by more than this between two runs, or between two machines.
+ROUNDING = 1e-4
+# A close copy is within this share of the squared distance that is usual between neighbours.
+# On photos of leaves, JPEG copies lay within 0.02 of it, and other photos beyond 0.4.
+CLOSE = 0.1
 
 
 @dataclass(frozen=True)
 class Memory:
-    """features: (images, features). `patches` has each image's kept ones, in half precision."""
+    """features: (images, features). `patches` has each image's kept ones, in half precision.
+
+    `copies` numbers the sets of near-duplicates that were found among the first images.
+    """
 
     roster: Roster
     features: Tensor
     patches: list[Tensor]
+    copies: np.ndarray | None = None
 
     @classmethod
     @torch.no_grad()
@@ -40,9 +59,25 @@ class Memory:
         return cls(Roster.of(examples, torch.cat(small).numpy()), features, kept)
 
     def joined(self, more: Self, area: int) -> Self:
-        """area: how many patches an image has."""
-        roster, features = self.roster.joined(more.roster), [self.features, more.features]
-        return type(self)(roster, torch.cat(features), self.patches + more.patches).trimmed(area)
+        """With the images of `more` that it lacks. area: how many patches an image has."""
+        same = np.array(
+            [self._row_of(one, more.roster.label(n)) for n, one in enumerate(more.features)]
+        )
+        if not (new := same < 0).all():
+            log.warning("Left out %d image(s) that the classifier has already.", (~new).sum())
+        features = torch.cat([self.features, more.features[new]])
+        patches = [*self.patches, *compress(more.patches, new)]
+        roster = self.roster.joined(more.roster, same)
+        return type(self)(roster, features, patches, self.copies).trimmed(area)
+
+    def is_close(self, features: Tensor) -> np.ndarray:
+        """(new images, images): which are one photo, at most saved again, by features alone."""
+        return (self._apart(features) <= self._closest).numpy()
+
+    def close_copies(self) -> np.ndarray:
+        """A number for each image, shared by its close copies and its `copies`."""
+        first = [self.is_close(part).argmax(1) for part in self.features.split(256)]
+        return joined(np.concatenate(first), self._sets)
 
     def trimmed(self, area: int) -> Self:
         """With only the patches that so many images keep."""
@@ -51,10 +86,11 @@ class Memory:
         return replace(self, patches=kept)
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Its part of the classifier's file, which may be shipped: no names and no thumbnails."""
         return {
             "labels": self.roster.labels,
             "groups": self.roster.groups,
-            "thumbnails": self.roster.small,
+            "copies": self._sets,
             "features": self.features.numpy(),
             "patches": torch.cat(self.patches).numpy(),
             "patch_counts": np.array([len(own) for own in self.patches]),
@@ -62,14 +98,82 @@ class Memory:
 
     @classmethod
     def restored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        names = header["images"]
+        """Only version 2 of the format holds the images' paths and thumbnails."""
+        labels = arrays["labels"]
+        paths = header.get("images") or [f"image {row}" for row in range(len(labels))]
+        sources: list[Any] = [Path(path) for path in paths]
+        small = arrays.get("thumbnails", np.full((len(labels), 3, SIDE, SIDE), np.nan, np.float32))
         roster = Roster(
-            np.array(header["classes"]),
-            arrays["labels"],
-            arrays["groups"],
-            names,
-            [Path(name) for name in names],
-            arrays["thumbnails"],
+            np.array(header["classes"]), labels, arrays["groups"], names_of(sources), sources, small
         )
         patches = torch.from_numpy(arrays["patches"]).split(arrays["patch_counts"].tolist())
-        return cls(roster, torch.from_numpy(arrays["features"]), list(patches))
+        return cls(
+            roster, torch.from_numpy(arrays["features"]), list(patches), arrays.get("copies")
+        )
+
+    def save_examples(self, path: Path) -> None:
+        """Write what is kept out of the classifier's file: names, places and thumbnails."""
+        places = [way_to(source, path.parent) for source in self.roster.sources]
+        arrays = {"checksums": self._checksums(), "thumbnails": self.roster.small}
+        write_arrays(path, "examples", {"names": self.roster.names, "places": places}, arrays)
+
+    def with_examples(self, path: Path) -> Self:
+        """With what `save_examples` wrote, for each image that has the same row and features."""
+        if kind_of(path) != "examples":
+            return self
+        try:
+            header, arrays = read_arrays(path, "examples")
+        except ShotlabError as error:  # The answers do not depend on this file.
+            log.warning("%s", error)
+            return self
+        sources, small, folder = (
+            self.roster.sources.copy(),
+            self.roster.small.copy(),
+            path.parent.resolve(),
+        )
+        shared = min(len(sources), len(arrays["checksums"]))
+        for row in np.flatnonzero(self._checksums()[:shared] == arrays["checksums"][:shared]):
+            place, name = header["places"][row], header["names"][row]
+            sources[row] = Path(os.path.normpath(folder / place) if place else name)
+            small[row] = arrays["thumbnails"][row]
+        roster = replace(self.roster, names=names_of(sources), sources=sources, small=small)
+        return replace(self, roster=roster)
+
+    def _checksums(self) -> np.ndarray:
+        return np.array([zlib.crc32(row) for row in self.features.numpy()])
+
+    def _row_of(self, features: Tensor, label: str) -> int:
+        """The row of the same image with the same label, or -1."""
+        near = (self.features[:, :16] - features[:16]).abs().amax(1) < ROUNDING
+        for row in near.nonzero().flatten().tolist():
+            if self.roster.label(row) == label and torch.allclose(
+                self.features[row], features, 0, ROUNDING
+            ):
+                return row
+        return -1
+
+    def _apart(self, features: Tensor) -> Tensor:
+        """(new images, images) squared distances."""
+        return (
+            features.square().sum(1, keepdim=True) - 2 * features @ self.features.T + self._squares
+        )
+
+    @cached_property
+    def _squares(self) -> Tensor:
+        return self.features.norm(dim=1).square()
+
+    @cached_property
+    def _sets(self) -> np.ndarray:
+        """`copies`, with a number of its own for each image that came later."""
+        known = np.zeros(0, int) if self.copies is None else self.copies
+        return np.r_[known, len(known) : len(self.features)]
+
+    @cached_property
+    def _closest(self) -> float:
+        """From how far some images are from the nearest unrelated one of their class."""
+        labels, groups = self.roster.labels, joined(self.roster.groups, self._sets)
+        rows = np.arange(len(labels))[:: 1 + len(labels) // 200]
+        unrelated = (labels[rows, None] == labels) & (groups[rows, None] != groups)
+        nearest = np.where(unrelated, self._apart(self.features[rows]), np.inf).min(1)
+        usual = np.quantile(nearest[unrelated.any(1)], 0.75) if unrelated.any() else 0
+        return max(CLOSE * float(usual), 10 * ROUNDING)

@@ -13,7 +13,7 @@ from shotlab.classifier.layered.mixing import Mix
 from shotlab.classifier.layered.novelty import Usual, most_novelty
 from shotlab.classifier.layered.patches import bank_of, distances, log_distance
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.network import Labeller, stored_encoder
+from shotlab.classifier.network import Labeller, stored_encoder, stored_files, stored_name
 from shotlab.errors import ShotlabError
 from shotlab.heads import kernel_mix
 
@@ -94,14 +94,15 @@ class LayeredNetwork(Labeller):
         encoders = self.reader.encoders
         header = {
             "method": "layers",
-            "models": [[encoder.name, encoder.resolution] for encoder in encoders],
+            "models": [[stored_name(encoder), encoder.resolution] for encoder in encoders],
             "parts": self.reader.parts,
-            "images": self.memory.roster.places,
         }
         fitted = self.mix._asdict() | self.usual._asdict()
         arrays = {name: values.numpy() for name, values in fitted.items()} | self.memory.arrays()
         for number, encoder in enumerate(encoders):
-            arrays |= {f"{number}/{name}": content for name, content in encoder.packed().items()}
+            arrays |= {
+                f"{number}/{name}": content for name, content in stored_files(encoder).items()
+            }
         return header, arrays
 
     @classmethod

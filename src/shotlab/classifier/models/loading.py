@@ -48,4 +48,4 @@ def load_model(model: str | PathLike[str], resolution: int | None) -> Encoder | 
 def _short(path: Path) -> str:
     """From the profile on, which tells a project's models apart and names no user's folder."""
     _, found, below = path.as_posix().rpartition("artifacts/")
-    return below if found else "/".join(path.parts[-5:]).lstrip("/")
+    return below if found else Path(path.parent.name, path.name).as_posix()

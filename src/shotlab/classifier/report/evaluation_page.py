@@ -122,7 +122,7 @@ def _images(evaluation: Evaluation) -> Iterator[list[object]]:
     yield ["path", "label", "predicted", "confidence", "best_class", "reason", "novelty"]
     for row, one in enumerate(evaluation.predictions):
         answer = [one.label, f"{one.confidence:.4f}", one.best_class, one.reason]
-        yield [evaluation.examples.name(row), evaluation.truth[row], *answer, f"{one.novelty:.3f}"]
+        yield [evaluation.names[row], evaluation.truth[row], *answer, f"{one.novelty:.3f}"]
 
 
 def _means(found: Inspection) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from shotlab.classifier.csv_files import csv_file, write_row
+from shotlab.classifier.csv_files import write_csv
 from shotlab.core.storage import save_figure, write_text
 from shotlab.errors import ShotlabError
 from shotlab.markup import as_text
@@ -33,9 +33,7 @@ def write_folder(
 ) -> None:
     check_folder(folder, page.partition("\n")[0])
     write_text(folder / "README.md", page)
-    with csv_file(folder / "images.csv") as file:
-        for row in rows:
-            write_row(file, row)
+    write_csv(folder / "images.csv", rows)
     for name in FIGURES:
         if name in figures:
             save_figure(figures[name], folder / f"{name}.png")
