@@ -39,6 +39,7 @@ def fit(images, tiny):
     return images.parent / "out.report"
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_predict_labels_a_folder_and_a_fitted_classifier_does_the_same(tiny, support, queries):
     direct = shotlab("predict", "--support", support, "--model", tiny, queries)
     assert direct.stdout.startswith("path,label,confidence\n")
@@ -108,6 +109,7 @@ def test_class_names_stay_text_in_csv_markdown_and_figures(tiny, tmp_path):
     assert {row["label"] for row in rows(done)} == {"'=1+1", *names[1:]}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_class_with_one_image_is_fitted_and_marked_as_not_measured(tiny, support, caplog):
     (support / "yellow").mkdir()
     photo(3, 0).save(support / "yellow" / "0.png")
@@ -119,6 +121,7 @@ def test_a_class_with_one_image_is_fitted_and_marked_as_not_measured(tiny, suppo
     assert Classifier.load(report.with_suffix(".safetensors")).predict(photo(3, 1)) == ["yellow"]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_one_image_a_class_is_fitted_without_an_estimate(tiny, support, caplog):
     report = fit(support, tiny)
     assert (report / "confusion.png").exists()
@@ -137,12 +140,14 @@ def test_copies_change_neither_the_estimate_nor_its_interval(tiny, support):
     assert Classifier(tiny, find_duplicates=False).fit(support).measure().low > before.low
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_tables_groups_reach_the_folds_and_widen_the_interval(tiny, support):
     lines = [f"{p},{p.parent.name},{p.parent.name}{int(p.stem) // 2}" for p in image_files(support)]
     (table := support.parent / "labels.csv").write_text("\n".join(["path,label,group", *lines]))
     assert "| red | 4 | 2 | 100 | 16 to 100 |" in (fit(table, tiny) / "README.md").read_text()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_replaces_only_an_earlier_report(tiny, support, tmp_path):
     (tmp_path / "README.md").write_text("# Mine")
     with pytest.raises(ShotlabError, match="would overwrite"):
@@ -156,7 +161,7 @@ def test_an_empty_folder_of_queries_is_an_error_only_if_it_is_alone(saved, queri
     assert "no image in" in str(shotlab("predict", "--model", saved, empty).exception)
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 def test_each_model_embeds_each_image_once_and_is_a_candidate(tiny, support, tmp_path, monkeypatch):
     seen, forward = [], TransformersEncoder.forward
 

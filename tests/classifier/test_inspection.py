@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -32,11 +33,16 @@ def parts(tmp_path):
     return folder
 
 
+@pytest.fixture(scope="module")
+def good_parts(tiny, tmp_path_factory):
+    folder = class_folders(tmp_path_factory.mktemp("parts"), ["good"], range(24))
+    Classifier(tiny).fit(folder / "good").save(folder / "good.safetensors")
+    return folder
+
+
 @pytest.fixture
-def one_class(tiny, tmp_path):
-    good = class_folders(tmp_path, ["good"], range(24)) / "good"
-    Classifier(tiny).fit(good).save(tmp_path / "good.safetensors")
-    return tmp_path / "good.safetensors"
+def one_class(good_parts, tmp_path):
+    return shutil.copytree(good_parts, tmp_path, dirs_exist_ok=True) / "good.safetensors"
 
 
 def table(report):
@@ -123,7 +129,7 @@ def test_evaluate_counts_what_predict_answers_at_each_threshold(one_class, parts
     assert {"confusion", "errors", "inspection"} == {path.stem for path in report.glob("*.png")}
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 @pytest.mark.parametrize("method", ["layers", "linear"])
 def test_evaluate_gives_the_balanced_accuracy_and_the_confusion(
     tiny, support, tmp_path, method, caplog
@@ -146,14 +152,13 @@ def test_evaluate_gives_the_balanced_accuracy_and_the_confusion(
     )
 
 
-@pytest.mark.slow
-def test_evaluate_says_when_it_is_given_the_fitted_images(tiny, support, tmp_path, caplog):
-    Classifier(tiny).fit(support).save(model := tmp_path / "m")
-    assert shotlab("evaluate", "--model", model, support).exit_code == 0
+@pytest.mark.usefixtures("blank_figures")
+def test_evaluate_says_when_it_is_given_the_fitted_images(saved, support, caplog):
+    assert shotlab("evaluate", "--model", saved, support).exit_code == 0
     assert "12 of these images look the same" in caplog.text
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_on_classes_that_do_not_differ_says_so_and_blames_no_label(tiny, tmp_path):
     images, labels = [photo(0, number) for number in range(12)], ["a", "b", "c"] * 4
     classifier = Classifier(tiny).fit([*images, images[0]], [*labels, "b"])
@@ -198,6 +203,7 @@ def test_more_good_parts_join_the_one_class_and_a_second_class_leaves_rejection_
     assert set(Classifier.load(one_class).predict(image_files(parts / "spot"))) == {"unknown"}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_good_parts_under_another_name_are_not_taken_for_defects(one_class, parts, caplog):
     assert "as --good" in str(shotlab("evaluate", "--model", one_class, parts).exception)
     done = shotlab("evaluate", "--model", one_class, parts / "spot", "--good", "good")

@@ -96,43 +96,41 @@ def test_many_images_keep_a_bounded_number_of_patches_from_every_class(tiny, tmp
     assert set(labels[network.owners]) == set(labels[network.usual.rows]) == {0, 1, 2}
 
 
-@pytest.mark.slow
-def test_extending_without_the_old_photos_equals_fitting_on_all(tiny, support, tmp_path):
+@pytest.mark.usefixtures("blank_figures")
+def test_extending_without_the_old_photos_equals_fitting_on_all(tiny, support, saved, tmp_path):
     more = class_folders(tmp_path / "more", ["red", "green", "blue", "a yellow"], range(4, 7))
     paths = [*image_files(support), *image_files(more)]
     together = Classifier(tiny).fit(paths, [path.parent.name for path in paths])
-    Classifier(tiny).fit(support).save(model := tmp_path / "parts.safetensors")
     shutil.rmtree(support)
-    done = shotlab("fit", more, "--extend", model)
+    done = shotlab("fit", more, "--extend", saved)
     assert str(together.measure()) in done.stdout
     assert len(Classifier.load(tmp_path / "parts.before.safetensors").classes_) == 3
-    extended = Classifier.load(model)
+    extended = Classifier.load(saved)
     assert extended.predict(QUERIES).tolist() == ["red", "green", "blue", "a yellow"]
     for ours, theirs in zip(extended.classify(QUERIES), together.classify(QUERIES), strict=True):
         assert ours == pytest.approx(theirs, abs=1e-3)
 
 
-def test_one_image_can_be_added_and_a_relabelled_copy_is_noticed(tiny, support, caplog):
-    classifier = Classifier(tiny).fit(support).extend([photo(3, 0)], ["yellow"])
+def test_one_image_can_be_added_and_a_relabelled_copy_is_noticed(saved, caplog):
+    classifier = Classifier.load(saved).extend([photo(3, 0)], ["yellow"])
     assert classifier.predict(QUERIES).tolist() == ["red", "green", "blue", "yellow"]
     assert "near-copies" not in caplog.text
     classifier.extend([photo(0, 1)], ["blue"])
     assert "image 13 (blue), red/1.png (red)" in caplog.text
 
 
-def test_what_cannot_be_extended_is_refused_and_left_as_it_was(tiny, support, tmp_path):
-    Classifier(tiny).fit(support).save(model := tmp_path / "parts.safetensors")
+def test_what_cannot_be_extended_is_refused_and_left_as_it_was(tiny, support, saved, tmp_path):
     linear = shutil.copy(STORED / "classifier-1.safetensors", tmp_path)
-    before = model.read_bytes()
+    before = saved.read_bytes()
     for words, message in (
         ([linear], "cannot be extended"),
-        ([model, "--model", tiny], "its own models"),
-        ([model, "--resolution", 64], "resolution of 32"),
+        ([saved, "--model", tiny], "its own models"),
+        ([saved, "--resolution", 64], "resolution of 32"),
     ):
         assert message in str(shotlab("fit", support, "--extend", *words).exception)
     with pytest.raises(ShotlabError, match="both be text"):
-        Classifier.load(model).extend([photo(0, 9)], [7])
-    assert model.read_bytes() == before
+        Classifier.load(saved).extend([photo(0, 9)], [7])
+    assert saved.read_bytes() == before
 
 
 @pytest.mark.slow
@@ -145,10 +143,10 @@ def test_models_of_different_resolutions_are_mixed_and_stored(tiny, support, tmp
     assert loaded.predict(QUERIES[:3]).tolist() == ["red", "green", "blue"]
 
 
-def test_bytes_and_open_files_are_read_as_their_paths_are(tiny, support, tmp_path):
+def test_bytes_and_open_files_are_read_as_their_paths_are(tiny, support, saved, tmp_path):
     paths = list(image_files(support))
     photo(1, 9, (900, 700)).save(large := tmp_path / "large.jpg")
-    by_path = Classifier(tiny, unknown_below=1).fit(support)
+    by_path = Classifier.load(saved, unknown_below=1)
     contents, labels = [path.read_bytes() for path in paths], [path.parent.name for path in paths]
     by_bytes = Classifier(tiny, unknown_below=1).fit(contents, labels)
     (expected,) = by_path.classify(large)
@@ -162,13 +160,12 @@ def test_bytes_and_open_files_are_read_as_their_paths_are(tiny, support, tmp_pat
             by_bytes.classify(given)
 
 
-def test_score_takes_a_folder(tiny, support, tmp_path):
+def test_score_takes_a_folder(saved, tmp_path):
     new = class_folders(tmp_path / "new", ["red", "blue", "green"], range(10, 12))
-    assert Classifier(tiny).fit(support).score(new) == pytest.approx(1 / 3)
+    assert Classifier.load(saved).score(new) == pytest.approx(1 / 3)
 
 
-@pytest.mark.slow
-def test_the_linear_method_is_still_there(tiny, support):
+def test_the_command_line_fits_the_linear_method_as_python_does(tiny, support):
     expected = Classifier(tiny, method="linear").fit(support)
     words = [
         "predict",
@@ -186,11 +183,9 @@ def test_the_linear_method_is_still_there(tiny, support):
     assert "no rate of false rejects" in str(shotlab(*words, "--false-rejects", 0.1).exception)
 
 
-def test_apples_gpu_is_chosen_and_the_network_needs_nothing_that_it_lacks(
-    tiny, support, monkeypatch
-):
+def test_apples_gpu_is_chosen_and_the_network_needs_nothing_that_it_lacks(saved, monkeypatch):
     """No Mac runs the tests. `meta` stands in: it too refuses a tensor that was left behind."""
-    network = Classifier(tiny).fit(support)._network
+    network = Classifier.load(saved)._network
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     for there, device in ((True, "mps"), (False, "cpu")):
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda there=there: there)

@@ -68,9 +68,7 @@ def test_rows_are_on_disk_while_the_command_runs_so_a_kill_loses_none(
     assert lines == [1, 9, 17, 25]
 
 
-def test_no_row_is_kept_for_another_classifier_or_a_changed_image(
-    tiny, support, saved, queries, tmp_path, watch
-):
+def test_no_row_is_kept_for_another_classifier_or_a_changed_image(saved, queries, tmp_path, watch):
     words, table = ["predict", "--model", saved, queries], tmp_path / "labels.csv"
     watch.interrupted(*words, "--output", table)
     (unfinished,) = tmp_path.glob("*.csv")
@@ -81,7 +79,7 @@ def test_no_row_is_kept_for_another_classifier_or_a_changed_image(
     assert watch.count == 15
     assert sorted(table.read_text().split()) == sorted(shotlab(*words).stdout.split())
     watch.interrupted(*words, "--output", table)
-    Classifier(tiny).fit(support).extend([photo(3, 0)], ["yellow"]).save(saved)
+    Classifier.load(saved).extend([photo(3, 0)], ["yellow"]).save(saved)
     shotlab(*words, "--output", table)
     assert watch.count == 29
 

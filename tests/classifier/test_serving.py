@@ -2,9 +2,6 @@
 
 import base64
 import json
-import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,16 +9,15 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 import pytest
-import requests
 import torch
 from photos import class_folders, photo, rows, shotlab, timm_model
 from PIL import Image
-from projects import ROOT, wait_for
-from server import free_port
+from projects import ROOT
 
 from shotlab.classifier import Classifier, image_files
 from shotlab.cli import app
 from shotlab.errors import ShotlabError
+from shotlab.training.device import Hardware
 
 THRESHOLDS = ["--unknown-below", 0.8, "--false-rejects", 0.1]
 
@@ -54,45 +50,35 @@ def test_each_path_on_standard_input_is_answered_before_the_next_is_read(
 
 
 @pytest.mark.slow
-def test_mlflow_registers_the_export_and_serves_the_labels_of_predict(saved, queries, tmp_path):
+def test_mlflow_registers_the_export_and_serves_the_labels_of_predict(
+    saved, queries, tmp_path, monkeypatch
+):
+    """The request goes to the server's own handler, with no process around it."""
     expected = rows(shotlab("predict", "--model", saved, *THRESHOLDS, *queries))
     assert {"red", "unknown"} < {row["label"] for row in expected}
     for _ in range(2):
         assert shotlab("export", saved, "--format", "mlflow", *THRESHOLDS).exit_code == 0
     saved.unlink()
-    folder, store, port = tmp_path / "parts.mlflow", f"sqlite:///{tmp_path}/m.db", free_port()
+    folder, store = tmp_path / "parts.mlflow", f"sqlite:///{tmp_path}/m.db"
     assert not [path for path in folder.rglob("*") if path.suffix in (".pkl", ".pt")]
     pinned = dict(line.split("==") for line in (folder / "requirements.txt").read_text().split())
     assert {"mlflow", "timm", "torch"} <= pinned.keys() - {"dvc", "shotlab"} == pinned.keys()
-    from mlflow import MlflowClient  # After the export, which turns its telemetry off.
+    package, copy = ROOT / "src" / "shotlab", folder / "code" / "shotlab"
+    for source in package.rglob("*.py"):
+        assert (copy / source.relative_to(package)).read_bytes() == source.read_bytes()
+    from mlflow import MlflowClient, pyfunc  # After the export, which turns its telemetry off.
+    from mlflow.pyfunc.scoring_server import invocations
 
     registry = MlflowClient(store, store)
     registry.create_registered_model("parts")
     registry.create_model_version("parts", folder.as_uri())
-    environment = os.environ | {
-        "MLFLOW_TRACKING_URI": store,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    }
-    words = f"-m mlflow models serve -m models:/parts/1 -h 127.0.0.1 -p {port} --env-manager local"
-    server = subprocess.Popen(
-        [sys.executable, *words.split()], cwd=tmp_path, env=environment, start_new_session=True
-    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+    model = pyfunc.load_model("models:/parts/1")
     contents = [*(path.read_bytes() for path in queries), str(queries[0]).encode()]
     request = {"dataframe_records": [{"image": base64.b64encode(x).decode()} for x in contents]}
-
-    def answer():
-        assert server.poll() is None
-        try:
-            return requests.post(f"http://127.0.0.1:{port}/invocations", json=request, timeout=180)
-        except requests.ConnectionError:
-            return None
-
-    try:
-        wait_for(lambda: answer() is not None)
-        *found, path_for_image = answer().json()["predictions"]
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+    schema = model.metadata.get_input_schema()
+    answer = invocations(json.dumps(request), "application/json", model, schema)
+    *found, path_for_image = json.loads(answer.response)["predictions"]
     assert [(one["label"], one["reason"], f"{one['confidence']:.4f}") for one in found] == [
         (row["label"], row["reason"], row["confidence"]) for row in expected
     ]
@@ -104,16 +90,16 @@ def test_mlflow_registers_the_export_and_serves_the_labels_of_predict(saved, que
 
 
 @pytest.mark.slow
-def test_onnx_holds_both_models_and_the_thresholds(tiny, queries, tmp_path, monkeypatch):
+def test_onnx_holds_both_models_and_the_thresholds(tiny, queries, tmp_path):
     support = class_folders(tmp_path / "support", numbers=range(12))
     Classifier([tiny, timm_model(tmp_path / "other")]).fit(support).save(saved := tmp_path / "m")
     confidences = [one.confidence for one in Classifier.load(saved).classify(queries[:9])]
     options = ["--unknown-below", np.mean(sorted(confidences)[5:7]), *THRESHOLDS[2:]]
     expected = rows(shotlab("predict", "--model", saved, *options, *queries))
     assert {row["reason"] for row in expected} == {"", "doubtful", "unfamiliar"}
-    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")  # As a user's program may.
-    torch.backends.cudnn.allow_tf32 = False
-    assert shotlab("export", saved, *options).exit_code == 0
+    with Hardware().tf32():  # It undoes the next line, which a user's program may have.
+        torch.backends.cudnn.conv.fp32_precision = "tf32"
+        assert shotlab("export", saved, *options).exit_code == 0
     content = (tmp_path / "m.onnx").read_bytes()
     for private in (tmp_path, Path(torch.__file__).parents[1], ROOT, ".png", ".py"):
         assert str(private).encode() not in content

@@ -38,6 +38,7 @@ def gpu(**params):
 def test_no_step_reads_a_value_back_from_the_device(kind, tmp_path, monkeypatch):
     # The fused optimiser has a kernel for meta tensors, but does not list their device.
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
+    monkeypatch.setattr(interior_point, "BLIND_ITERATIONS", 2)  # The others repeat the second.
     job_on(Hardware(), kind, tmp_path)  # This writes the cache of features.
     job = job_on(Hardware("meta"), kind, tmp_path, micro_batches=2)
     assert job.step(0)["train_loss"].is_meta
