@@ -135,7 +135,7 @@ def test_what_cannot_be_extended_is_refused_and_left_as_it_was(tiny, support, sa
 
 @pytest.mark.slow
 def test_models_of_different_resolutions_are_mixed_and_stored(tiny, support, tmp_path):
-    fitted = Classifier([tiny, timm_model(tmp_path / "other")]).fit(support)
+    fitted = Classifier([tiny, timm_model(tmp_path / "line #2")]).fit(support)
     fitted.save(tmp_path / "saved")
     loaded = Classifier.load(tmp_path / "saved")
     assert [one.resolution for one in loaded._network.reader.encoders] == [32, 160]
