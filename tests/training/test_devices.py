@@ -12,6 +12,8 @@ import torch
 from helpers import PRETRAIN, blobs
 from jobs import KINDS, job_on
 from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from shotlab.data import arrays
 from shotlab.data.imageset import ImageSet
@@ -33,6 +35,26 @@ def gpu(**params):
     return Hardware.pick(HardwareParams(device="cuda", **params))
 
 
+class RememberedShapes(TorchDispatchMode):
+    """Meta kernels are slow Python. An operation that makes a tensor runs once for each shape."""
+
+    seen = {}
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        def form(x):
+            return (x.shape, x.stride(), x.dtype, x.device) if torch.is_tensor(x) else (type(x), x)
+
+        if any(one.alias_info for one in operation._schema.arguments):
+            return operation(*args, **kwargs or {})
+        key = operation, *(kwargs or {}), *map(form, tree_leaves([args, kwargs]))
+        if key in self.seen:
+            return tree_map_only(torch.Tensor, torch.empty_like, self.seen[key])
+        result = operation(*args, **kwargs or {})
+        if all(getattr(one, "is_meta", one is None) for one in tree_leaves(result)):
+            self.seen[key] = tree_map_only(torch.Tensor, torch.empty_like, result)
+        return result
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_step_reads_a_value_back_from_the_device(kind, tmp_path, monkeypatch):
@@ -41,7 +63,8 @@ def test_no_step_reads_a_value_back_from_the_device(kind, tmp_path, monkeypatch)
     monkeypatch.setattr(interior_point, "BLIND_ITERATIONS", 2)  # The others repeat the second.
     job_on(Hardware(), kind, tmp_path)  # This writes the cache of features.
     job = job_on(Hardware("meta"), kind, tmp_path, micro_batches=2)
-    assert job.step(0)["train_loss"].is_meta
+    with RememberedShapes():
+        assert job.step(0)["train_loss"].is_meta
 
 
 @pytest.mark.parametrize("norm", [1e-3, 1, 1e3])
