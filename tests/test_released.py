@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 import torch
 from projects import ROOT, command, dvc_stages, plan_of
+from safetensors.torch import load_file
 
 from shotlab.bsmall.export import SparseModel
 from shotlab.data.imageset import ImageSet
+from shotlab.methods.bsmall.core.posterior import load_posterior
 from shotlab.methods.stored import network_class
+from shotlab.training.device import Hardware
 
 STORED = Path(__file__).with_name("stored")
 
@@ -44,6 +47,13 @@ def test_the_models_of_later_versions_give_the_logits_that_they_gave(version, ki
     logits = torch.tensor(json.loads((STORED / f"logits-{version}.json").read_text())[kind])
     found = classify(features, labels[None], features, 3)[0]
     torch.testing.assert_close(found, logits, rtol=1e-3, atol=1e-4)
+
+
+def test_a_stored_posterior_opens_with_all_its_weights():
+    learner, _, params = load_posterior(path := STORED / "posterior-2.safetensors", Hardware())
+    weights = {name: weight.detach() for name, weight in learner.model.named_parameters()}
+    torch.testing.assert_close(weights, load_file(path))
+    assert params.dropout
 
 
 @pytest.mark.parametrize(("release", "count"), [(1, 30), (2, 37)])

@@ -92,7 +92,7 @@ def evaluate(
     if len(classifier.classes_) == 1 and good in examples.classes.tolist():
         classifier._fitted().classes = np.array([good])  # Its own name was only a folder's.
     evaluation = Evaluation(classifier._labelling(), classifier._thresholds(), examples, good)
-    with exclusive(output):
+    with exclusive(output / "README.md"):
         write_evaluation(output, evaluation)
     print(f"{summary(evaluation)}\n\nReport: {output / 'README.md'}")
 

@@ -119,12 +119,13 @@ class Evaluation:
 
     def _outputs(self) -> tuple[np.ndarray, np.ndarray, int]:
         """Probabilities, novelty, and how many of the images the classifier was fitted to."""
-        probabilities, novelty, repeats, faults = [], [], [], []
+        probabilities, novelty, faults = [], [], []
+        repeats: list[int] = []
         with ExitStack() as stack:
             if isinstance(network := self.labelling.network, LayeredNetwork):
 
                 def compare(_reader: object, _images: object, found: Sequence[Tensor]) -> None:
-                    repeats.extend(network.memory.is_close(found[0].cpu()).any(1))
+                    repeats.append(int(network.memory.is_close(found[0].cpu()).any(1).sum()))
 
                 stack.enter_context(network.reader.register_forward_hook(compare))
             progress = stack.enter_context(Progress("Labelling", len(self.truth), unit="images"))
@@ -136,7 +137,7 @@ class Evaluation:
                     novelty.append(one.novelty)
                 progress.update(done)
         refuse(faults)
-        if repeated := int(sum(repeats)):
+        if repeated := sum(repeats):
             log.warning(
                 "%d of these images look the same as ones that the classifier was fitted to, "
                 "which flatters it. Leave them out.",

@@ -65,7 +65,7 @@ class Memory:
         )
         if not (new := same < 0).all():
             log.warning("Left out %d image(s) that the classifier has already.", (~new).sum())
-        features = torch.cat([self.features, more.features[new]])
+        features = torch.cat([self.features, more.features[torch.tensor(new)]])
         patches = [*self.patches, *compress(more.patches, new)]
         roster = self.roster.joined(more.roster, same)
         return type(self)(roster, features, patches, self.copies).trimmed(area)
