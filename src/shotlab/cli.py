@@ -51,6 +51,10 @@ Bits = Annotated[
         show_default="found from the labelled images",
     ),
 ]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    typer.Option(help="Where the models run. `auto` takes a GPU if there is one."),
+]
 FITTED = "A classifier from `fit`."
 
 
@@ -99,19 +103,14 @@ def predict(
     explain: Annotated[
         Path | None, typer.Option(help="Write a heat map of each image into this folder.")
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Label images, as CSV. The exit status is 3 if some could not be read."""
-    from shotlab.classifier import Classifier
-    from shotlab.classifier.commands.predict import predict
+    from shotlab.classifier.commands import predict
 
-    settings = Classifier(
-        model or None,
-        resolution=resolution,
-        unknown_below=unknown_below,
-        false_rejects=false_rejects,
-        bits=bits,
-    )
-    if count := predict(images, support, settings, method, output, explain):
+    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
+    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
+    if count := predict(images, support, model or None, output, explain, **thresholds, **options):
         typer.echo(f"{count} image(s) could not be read, and have no label.", err=True)
         raise typer.Exit(SOME_UNREADABLE)
 
@@ -150,20 +149,20 @@ def fit(
     find_duplicates: Annotated[
         bool, typer.Option(help="Find near-duplicates, and keep them in one fold.")
     ] = True,
+    device: Device = "auto",
 ) -> None:
     """Fit, measure and save a classifier, with a report beside it."""
-    from shotlab.classifier.commands.fit import fit
+    from shotlab.classifier.commands import fit
 
+    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
     fit(
         images,
         output,
         extend,
-        models=model,
-        method=method,
-        resolution=resolution,
+        model=model or None,
         false_rejects=false_rejects,
-        bits=bits,
         find_duplicates=find_duplicates,
+        **options,
     )
 
 
@@ -183,19 +182,13 @@ def evaluate(
         Path | None,
         typer.Option(help="The report's folder.", show_default="MODEL.evaluation.report"),
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Measure a fitted classifier on held-out images, with a report of its errors."""
-    from shotlab.classifier.commands.evaluate import evaluate
+    from shotlab.classifier.commands import evaluate
 
-    evaluate(
-        images,
-        model,
-        good,
-        output,
-        unknown_below=unknown_below,
-        false_rejects=false_rejects,
-        bits=bits,
-    )
+    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
+    evaluate(images, model, good, output, bits=bits, device=device, **thresholds)
 
 
 @app.command()
@@ -211,9 +204,9 @@ def export(
     bits: Bits = None,
 ) -> None:
     """Write a fitted classifier as ONNX, or as a model for MLflow's registry and server."""
-    from shotlab.classifier.commands.export import export
+    from shotlab.classifier.commands import export
 
-    export(model, output, form, unknown_below, false_rejects, bits)
+    export(model, output, form, unknown_below=unknown_below, false_rejects=false_rejects, bits=bits)
 
 
 @app.command()

@@ -96,7 +96,7 @@ def model_for(model: str | PathLike[str], resolution: int | None) -> Encoder | T
 def _short(path: Path) -> str:
     """The path from the profile on, which tells a lab's models apart and names no user's folder."""
     _, found, below = path.as_posix().rpartition("artifacts/")
-    return below if found else "/".join(path.parts[-5:]).lstrip("/")
+    return below if found else Path(path.parent.name, path.name).as_posix()
 
 
 def _trained_resolution(path: Path) -> int:

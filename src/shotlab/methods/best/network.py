@@ -18,7 +18,7 @@ from shotlab.methods.best.params import GRID, BestParams, View
 from shotlab.methods.best.readout import Readout, Resemblance
 from shotlab.models.learner import Learner, Support
 from shotlab.models.pretrained.hub_stem import HubStem
-from shotlab.training.device import Hardware
+from shotlab.training.device import Hardware, average_to
 
 IMAGES_PER_CLASS = 100
 LAST = 1  # The place of the first reading's last stage.
@@ -94,7 +94,7 @@ def turned_maps(backbone: Backbone, images: Tensor, turn: int) -> Tensor:
 
 def on_grid(stages: list[Tensor]) -> Tensor:
     """The channels of a backbone's last two stages."""
-    return torch.cat([F.adaptive_avg_pool2d(maps, GRID) for maps in stages[-2:]], 1)
+    return torch.cat([average_to(maps, GRID) for maps in stages[-2:]], 1)
 
 
 def head_of(params: BestParams) -> ScaledHead:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from shotlab.methods.metadapt.edge import Edge, Node
 from shotlab.methods.metadapt.params import EDGES, NODES, BlockParams
 from shotlab.models.resnet12 import ConvNorm, ResidualBlock, activate_and_pool
+from shotlab.training.device import average_to
 
 # (number of an edge, its input) to that edge's (episodes or 1, operations) mixing weights
 Mixer = Callable[[int, Tensor], Tensor]
@@ -109,7 +110,7 @@ class Adapter(AdaptiveBlock):
         maps = x.flatten(0, 1)
         added, weights = super().through_graph(self.narrow(maps).unflatten(0, x.shape[:2]), mixer)
         added = self.widen(added.flatten(0, 1))
-        output = F.adaptive_avg_pool2d(maps, added.shape[2]) + added
+        output = average_to(maps, added.shape[2]) + added
         return output.unflatten(0, x.shape[:2]), weights
 
 

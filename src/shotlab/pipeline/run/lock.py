@@ -15,10 +15,11 @@ def keep_copy() -> None:
     """Called as a stage starts. DVC may be running it only because a torn lock has lost it."""
     if is_cut_short():
         sys.exit(f"\n{LOCK} was torn by a kill. Run `shotlab recover`, then the same command.\n")
-    if not LOCK.exists():  # The user has started anew.
-        return COPY.unlink(missing_ok=True)
-    with atomic(COPY) as scratch:
-        scratch.write_bytes(LOCK.read_bytes())
+    if LOCK.exists():
+        with atomic(COPY) as scratch:
+            scratch.write_bytes(LOCK.read_bytes())
+    else:  # The user has started anew.
+        COPY.unlink(missing_ok=True)
 
 
 def is_cut_short() -> bool:
