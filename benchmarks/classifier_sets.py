@@ -23,7 +23,6 @@ from PIL import Image
 from torch import Tensor
 
 from shotlab.classifier.estimator import DEFAULT_MODELS
-from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.fitting.selection import Choice, choose
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
@@ -31,10 +30,12 @@ from shotlab.classifier.layered.patches import varied_first
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.models.loading import load_model
 from shotlab.classifier.roster import Roster
-from shotlab.classifier.training import Fit, squares
+from shotlab.classifier.training import Fit
 from shotlab.core.memory import keep_freed_memory
 from shotlab.datasets.table import load_dataset
 from shotlab.heads import kernel_mix
+from shotlab.inputs.batches import squares
+from shotlab.inputs.copies import thumbnails
 from shotlab.inputs.examples import Examples
 from shotlab.report.statistics import estimate
 
@@ -159,7 +160,7 @@ def pool_of(name: str, images: Callable[[], Examples]) -> Pool:
     """Delete CACHE after a change to the images, the models or how they are read."""
     if not (file := CACHE / f"{name}.npz").exists():
         examples, reader, features, patches, small = images(), default_reader(), [], [], []
-        for pixels in squares(name, examples, reader.resolution, 16):
+        for pixels in squares(name, examples.sources, reader.resolution, 16):
             found, own = reader(pixels)
             features.append(found)
             patches += [varied_first(one, len(one)).half() for one in own]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from shotlab.classifier import Classifier
 from shotlab.errors import ShotlabError
-from shotlab.inputs.bits import found_bits
+from shotlab.inputs.batches import found_bits
 from shotlab.inputs.images import UnreadableError, read
 
 

@@ -14,12 +14,12 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.preprocessing import normalize
 
 from shotlab.classifier.fitting import measurement
-from shotlab.classifier.fitting.duplicates import joined, near_duplicates, thumbnails
 from shotlab.classifier.fitting.familiarity import FALSE_ALARMS, familiarity
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.heads import HEADS, fit_head
 from shotlab.classifier.fitting.measurement import Measurement, measure, wilson
 from shotlab.classifier.fitting.selection import calibrate, choose
+from shotlab.inputs.copies import joined, near_duplicates, thumbnails
 from shotlab.inputs.images import read
 
 

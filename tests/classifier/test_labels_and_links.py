@@ -6,9 +6,10 @@ import pytest
 from photos import class_folders, photo
 
 from shotlab.classifier import image_files
-from shotlab.datasets.folders import files_under, read_class_folders
+from shotlab.datasets.dataset import read_class_folders
 from shotlab.errors import ShotlabError
 from shotlab.inputs.examples import Examples
+from shotlab.inputs.files import files_under
 
 
 def labelled(found):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from matplotlib import get_data_path
 from matplotlib.ft2font import FT2Font
-from PIL import Image
+from PIL import Image, ImageCms, ImageOps
 from server import WEB_PAGE
 
 from shotlab.datasets import cifar100, glyphs, mini_imagenet
+from shotlab.datasets.dataset import read_class_folders
 from shotlab.datasets.download import Remote
-from shotlab.datasets.folders import read_image
 from shotlab.datasets.table import class_splits, load_dataset
 from shotlab.errors import ShotlabError
 
@@ -252,10 +252,14 @@ def test_every_font_has_every_glyph():
         assert not [unicodedata.name(character) for character in missing], font
 
 
-@pytest.mark.parametrize("limit", [60, 10])
-def test_a_huge_image_gets_our_message_and_not_pillows(tmp_path, monkeypatch, recwarn, limit):
-    Image.new("RGB", (10, 10)).save(tmp_path / "huge.png")
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
-    with pytest.raises(ShotlabError, match="too many pixels"):
-        read_image(tmp_path / "huge.png", 4)
-    assert not recwarn
+@pytest.mark.parametrize(("mode", "suffix"), [("RGB", "JPEG"), ("CMYK", "jpg"), ("RGBA", "png")])
+def test_a_data_sets_pixels_are_pillows_own_whatever_the_profile(tmp_path, rng, mode, suffix):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"????").replace(b"gXYZ", b"rXYZ").replace(b"????", b"gXYZ")
+    (exif := Image.Exif())[0x0112] = 6
+    noise = Image.frombytes(mode, (90, 70), rng.bytes(90 * 70 * len(mode)))
+    noise.save(path := tmp_path / f"a.{suffix}", icc_profile=swapped, exif=exif)
+    with Image.open(path) as image:
+        upright = ImageOps.exif_transpose(image).convert("RGB")
+    (found,) = read_class_folders([path], [tmp_path.name], 8)[tmp_path.name]
+    np.testing.assert_array_equal(found, upright.resize((8, 8), Image.Resampling.LANCZOS))

@@ -14,13 +14,12 @@ from shotlab.core.storage import read_header
 from shotlab.data.imageset import ImageSet, fingerprint
 from shotlab.datasets.table import DATASETS, load_dataset
 from shotlab.errors import ShotlabError
-from shotlab.inputs.batches import batches
-from shotlab.inputs.examples import Examples, Limits, refuse
+from shotlab.inputs.batches import found_bits, squares
+from shotlab.inputs.examples import LAB_LIMITS, Examples
 
 # The side at which each is usually scored. Anything else gets `USUAL_SIZE`.
 SIZES = {"glyphs": 16, "symbols": 16, "omniglot": 28, "fc100": 32, "cifar_fs": 32}
 USUAL_SIZE = 84
-LIMITS = Limits(images=100_000, classes=5_000)
 
 Source = str | PathLike[str] | tuple[Tensor, Any]
 
@@ -65,11 +64,8 @@ def _as_they_are(images: Images, size: int | None) -> Images:
 
 
 def _from_files(path: Path, size: int) -> Images:
-    examples, pixels, faults = Examples.at(path, LIMITS), [], []
-    for batch in batches(examples.sources, size):
-        pixels.append(batch.pixels)
-        faults += batch.faults
-    refuse(faults)
+    examples = Examples.at(path, LAB_LIMITS)
+    pixels = [*squares("Reading", examples.sources, size, found_bits(examples.sources))]
     names = examples.classes[examples.labels]
     return _grouped(path.resolve().stem, torch.cat(pixels).numpy(), names)
 

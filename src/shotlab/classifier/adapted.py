@@ -9,8 +9,8 @@ from shotlab.classifier.models.trained import TiedModel
 from shotlab.classifier.network import Labeller
 from shotlab.data.augment import mirrored
 from shotlab.evaluation.learner import Support
-from shotlab.inputs.batches import batches
-from shotlab.inputs.examples import Examples, refuse
+from shotlab.inputs.batches import squares
+from shotlab.inputs.examples import Examples
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +24,7 @@ class AdaptedNetwork(Labeller):
         model.check(labels.bincount().numpy())
         log.warning("With this model, confidence is not calibrated, and no image is unfamiliar.")
         self.learner = model.learner
-        read = list(batches(examples.sources, model.resolution, bits))
-        refuse([fault for batch in read for fault in batch.faults])
-        images = torch.cat([batch.pixels for batch in read])
+        images = torch.cat([*squares("Reading", examples.sources, model.resolution, bits)])
         with torch.no_grad():
             mirror = self._features(mirrored(images)) if self.learner.mirrors else None
             support = Support(self._features(images), labels[None], len(self.classes), mirror)

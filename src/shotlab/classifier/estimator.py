@@ -33,7 +33,7 @@ from shotlab.classifier.predictions import (
 from shotlab.classifier.training import Fit
 from shotlab.core.storage import kind_of, read_arrays
 from shotlab.errors import ShotlabError
-from shotlab.inputs.bits import check_bits, found_bits
+from shotlab.inputs.batches import check_bits, found_bits
 from shotlab.inputs.examples import Examples
 from shotlab.inputs.given import given_examples, given_images
 from shotlab.inputs.images import UnreadableError

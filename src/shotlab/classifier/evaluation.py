@@ -8,15 +8,15 @@ import pandas as pd
 import torch
 from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
 
-from shotlab.classifier.fitting.duplicates import same_picture, thumbnails
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Accuracy, share_and_count, wilson
 from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
 from shotlab.core.progress import Progress
 from shotlab.errors import ShotlabError
-from shotlab.inputs.examples import Examples, refuse
-from shotlab.inputs.images import UnreadableError
+from shotlab.inputs.copies import same_picture, thumbnails
+from shotlab.inputs.examples import Examples
+from shotlab.inputs.images import UnreadableError, refuse
 from shotlab.inputs.table import tidy
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,7 @@ import torch
 
 from shotlab.classifier.network import Labeller
 from shotlab.errors import ShotlabError
-from shotlab.inputs.batches import batches
-from shotlab.inputs.bits import warn_if_dark
+from shotlab.inputs.batches import batches, warn_if_dark
 from shotlab.inputs.images import Source, UnreadableError
 
 UNKNOWN = "unknown"

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from shotlab.classifier.fitting.duplicates import same_picture, thumbnails
 from shotlab.errors import ShotlabError
+from shotlab.inputs.copies import same_picture, thumbnails
 from shotlab.inputs.examples import LIMITS, Examples
 from shotlab.inputs.images import Source, UnreadableError, read
 

@@ -1,20 +1,16 @@
 """What both methods do on the way from labelled images to a classifier."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from torch import Tensor
 
-from shotlab.classifier.fitting.duplicates import joined, near_duplicates
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.network import Labeller
 from shotlab.classifier.roster import Roster
-from shotlab.core.progress import Progress
-from shotlab.inputs.batches import batches
-from shotlab.inputs.bits import warn_if_dark
-from shotlab.inputs.examples import NAMED, Examples, refuse
+from shotlab.inputs.copies import joined, near_duplicates
+from shotlab.inputs.images import NAMED
 
 log = logging.getLogger(__name__)
 
@@ -74,17 +70,3 @@ class Fit:
     def similarity(self, row: int) -> np.ndarray:
         """Of each labelled image to that one, as the head sees them."""
         raise NotImplementedError
-
-
-def squares(title: str, examples: Examples, side: int, bits: int) -> Iterator[Tensor]:
-    """The images in batches, with progress. Those that cannot be read are refused together."""
-    faults, done, warned = [], 0, False
-    with Progress(title, len(examples.sources), unit="images") as progress:
-        for batch in batches(examples.sources, side, bits):
-            faults += batch.faults
-            if not faults:  # After one, the rest are read only to name the others.
-                for source, square in zip(batch.sources, batch.pixels, strict=True):
-                    warned = warned or warn_if_dark(source, int(square.max()), bits)
-                yield batch.pixels
-            progress.update(done := done + len(batch.sources))
-    refuse(faults)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from shotlab.data.imageset import fingerprint
-from shotlab.datasets.dataset import Dataset, published_splits
+from shotlab.datasets.dataset import Dataset, published_splits, read_class_folders
 from shotlab.datasets.download import Remote, damaged, download
-from shotlab.datasets.folders import files_under, read_class_folders
 from shotlab.datasets.pickles import read_pickle, text, unpickle
+from shotlab.inputs.files import files_under
 
 log = logging.getLogger(__name__)
 

@@ -2,16 +2,19 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from shotlab.data.imageset import ImageSet, fingerprint
-from shotlab.datasets.folders import resized
 from shotlab.errors import ShotlabError
+from shotlab.inputs.files import is_image, two_labels
+from shotlab.inputs.images import read_plain
 
 log = logging.getLogger(__name__)
 
@@ -62,3 +65,24 @@ class Dataset:
 
 def published_splits(name: str) -> dict[str, list[str]]:
     return json.loads((resources.files(__package__) / "splits.json").read_bytes())[name]
+
+
+def read_class_folders(
+    files: Collection[Path], names: Collection[str], size: int
+) -> dict[str, list[np.ndarray]]:
+    """The images among `files` whose folder is one of `names`. Higher folders mean nothing."""
+    classes = defaultdict(list)
+    images = [p for p in files if p.parent.name in names and is_image(p)]
+    for path in images:
+        classes[path.parent.name].append(resized(read_plain(path), size))
+    # No error, since CIFAR-100 has a few images twice, which a disk may keep as one file.
+    if fault := two_labels((path, path.parent.name) for path in images):
+        log.warning("%s", fault)
+    return classes
+
+
+def resized(image: np.ndarray, size: int) -> np.ndarray:
+    """The image squashed to a square, with the Lanczos filter that published copies use."""
+    if image.shape[:2] == (size, size):
+        return image
+    return np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.LANCZOS))

@@ -3,18 +3,19 @@
 Classes are known by their WordNet id. The file or folder that a class came in means nothing.
 """
 
-import csv
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from shotlab.datasets.dataset import Dataset, published_splits
+from shotlab.datasets.dataset import Dataset, published_splits, read_class_folders, resized
 from shotlab.datasets.download import Remote, download
-from shotlab.datasets.folders import files_under, read_class_folders, read_image, resized
 from shotlab.datasets.pickles import read_pickle, text
 from shotlab.errors import ShotlabError
+from shotlab.inputs.files import files_under
+from shotlab.inputs.images import read_plain
+from shotlab.inputs.table import records
 
 FOLDER = "mini_imagenet"
 SIDE = 84
@@ -86,32 +87,13 @@ def _check_images(images: object, path: Path) -> None:
 
 
 def _from_list(path: Path, named: dict[str, Path]) -> Labelled:
-    for line, filename, label in _list_rows(path):
-        if filename not in named or not label:
-            problem = "which is not in images/" if label else "and gives it no label"
+    for line, cells in records(path, ("filename", "label")):
+        if (filename := cells["filename"]) not in named:
             raise ShotlabError(
-                f'Line {line} of {path} lists "{filename}", {problem}.\n'
+                f'Line {line} of {path} lists "{filename}", which is not in images/.\n'
                 "Complete the copy, or correct the line."
             )
-        yield label, read_image(named[filename], SIDE)
-
-
-def _list_rows(path: Path) -> Iterator[tuple[int, str, str]]:
-    """Line number, file name and label, of each row below the header."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    for top, line in enumerate(lines):
-        for delimiter in ",;\t":
-            header = [
-                cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter))
-            ]
-            if {"filename", "label"} <= set(header):
-                rows = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True)
-                for number, row in enumerate(rows, top + 2):
-                    cells = dict(zip(header, map(str.strip, row), strict=False))
-                    if any(cells.values()):
-                        yield number, cells.get("filename", ""), cells.get("label", "")
-                return
-    raise ShotlabError(f'{path} has no header "filename,label".\nAdd it, and save it as UTF-8.')
+        yield cells["label"], read_plain(named[filename])
 
 
 MINI_IMAGENET = Dataset(published_splits("mini_imagenet"), 600, read, FOLDER)

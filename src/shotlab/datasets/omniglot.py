@@ -3,7 +3,6 @@
 The split is Vinyals et al.'s (2016), as Snell et al.'s code lists it.
 """
 
-import io
 import zipfile
 import zlib
 from collections import defaultdict
@@ -11,12 +10,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from shotlab.datasets.dataset import Dataset
+from shotlab.datasets.dataset import Dataset, resized
 from shotlab.datasets.download import Remote, damaged, download
-from shotlab.datasets.folders import files_under, resized
-from shotlab.errors import ShotlabError
+from shotlab.inputs.files import files_under
+from shotlab.inputs.images import read_plain
 
 DRAWINGS = 20
 # The number of each alphabet's last character. Gurmukhi's first 41 train, and its last four test.
@@ -99,12 +97,7 @@ def _files(folder: Path) -> Iterator[tuple[Path, bytes]]:
 
 def _ink(path: Path, content: bytes, size: int) -> np.ndarray:
     """(size, size, RGB) bytes. White on black, so that padding with zeros adds only paper."""
-    try:
-        grey = np.asarray(Image.open(io.BytesIO(content)).convert("L"))
-    except OSError as error:
-        raise ShotlabError(
-            f"{path} cannot be read as an image ({error}).\nReplace it with a whole copy."
-        ) from None
+    grey = read_plain(np.frombuffer(content, np.uint8), "L", path)
     return resized(255 - grey, size)[..., None].repeat(3, 2)
 
 

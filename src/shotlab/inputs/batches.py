@@ -1,7 +1,8 @@
-"""Images in batches, decoded on other threads while the model works."""
+"""Many images of one camera: its depth in bits, and batches that are decoded on other threads."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
@@ -10,12 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotlab.inputs.deep import FULL_BITS
-from shotlab.inputs.images import Source, UnreadableError, read
+from shotlab.core.progress import Progress
+from shotlab.errors import ShotlabError
+from shotlab.inputs.images import FULL_BITS, Source, UnreadableError, read, refuse, sixteen_bit_peak
+
+log = logging.getLogger(__name__)
 
 BATCH = 8
 # Each thread holds one image at its full size.
 THREADS = min(os.cpu_count() or 1, 4)
+CAMERA_BITS = (8, 10, 12, 14, FULL_BITS)
+# An image whose brightest byte is no more than this has four bits or more to spare.
+DARK = 16
 
 
 class Batch(NamedTuple):
@@ -27,7 +34,7 @@ class Batch(NamedTuple):
 
 
 def batches(images: Iterable[Source], side: int, bits: int = FULL_BITS) -> Iterator[Batch]:
-    """At most two batches exist at once, however many images there are."""
+    """The images as squares, a batch at a time. At most two batches exist at once."""
     waiting = iter(images)
     with ThreadPoolExecutor(THREADS) as pool:
 
@@ -38,6 +45,50 @@ def batches(images: Iterable[Source], side: int, bits: int = FULL_BITS) -> Itera
         while current := following:
             following = start()
             yield _collected(current, side)
+
+
+def squares(title: str, images: Sequence[Source], side: int, bits: int) -> Iterator[Tensor]:
+    """The batches' pixels, with progress. Images that cannot be read are refused together."""
+    faults, done, warned = [], 0, False
+    with Progress(title, len(images), unit="images") as progress:
+        for batch in batches(images, side, bits):
+            faults += batch.faults
+            if not faults:  # After one, the rest are read only to name the others.
+                for source, square in zip(batch.sources, batch.pixels, strict=True):
+                    warned = warned or warn_if_dark(source, int(square.max()), bits)
+                yield batch.pixels
+            progress.update(done := done + len(batch.sources))
+    refuse(faults)
+
+
+def check_bits(bits: int | None) -> None:
+    if bits is not None and bits not in range(CAMERA_BITS[0], FULL_BITS + 1):
+        raise ShotlabError(f"The camera's depth is given as {bits} bits. Give 8 to 16.")
+
+
+def found_bits(images: Iterable[Source]) -> int:
+    """The least usual depth that holds every 16-bit image's values. 16 if there is none."""
+    peaks = [peak for image in images if (peak := sixteen_bit_peak(image)) is not None]
+    fitting = [bits for bits in CAMERA_BITS if peaks and max(peaks) < 2**bits]
+    if (bits := min(fitting, default=FULL_BITS)) < FULL_BITS:
+        log.warning(
+            "The 16-bit images reach %d, so they are read as %d-bit data. If the camera has "
+            "another depth, give it as --bits.",
+            *(max(peaks), bits),
+        )
+    return bits
+
+
+def warn_if_dark(image: Source, brightest: int, bits: int) -> bool:
+    """Warn of a 16-bit image whose `brightest` byte is nearly black. Returns whether it did."""
+    if brightest > DARK or (peak := sixteen_bit_peak(image)) is None:
+        return False
+    log.warning(
+        "A 16-bit image reaches only %d, so as %d-bit data it is nearly black. If its camera has "
+        "fewer bits, give them as --bits.",
+        *(peak, bits),
+    )
+    return True
 
 
 def _reading(pool: ThreadPoolExecutor, image: Source, side: int, bits: int) -> Future[np.ndarray]:

@@ -15,15 +15,12 @@ import pandas as pd
 from PIL import Image
 from torch import Tensor
 
-from shotlab.datasets.folders import two_labels
 from shotlab.errors import ShotlabError, unopenable
-from shotlab.inputs.files import image_files, is_content, is_image
-from shotlab.inputs.images import Source, UnreadableError, opened
+from shotlab.inputs.files import image_files, is_content, is_image, two_labels
+from shotlab.inputs.images import Source, UnreadableError, opened, refuse
 from shotlab.inputs.table import Row, read_table, tidy
 
 log = logging.getLogger(__name__)
-
-NAMED = 10
 
 
 class Limits(NamedTuple):
@@ -32,7 +29,9 @@ class Limits(NamedTuple):
     fewest_classes: int = 2
 
 
+# For a classifier, and for episodes.
 LIMITS = Limits(images=10_000, classes=500)
+LAB_LIMITS = Limits(images=100_000, classes=5_000)
 
 
 @dataclass(frozen=True)
@@ -98,14 +97,6 @@ def sources(images: Any) -> Iterator[Source]:
         elif not isinstance(image, Image.Image | Tensor | np.ndarray):
             raise ShotlabError(f"An image is a path, a PIL image or a tensor; got {type(image)}.")
         yield image
-
-
-def refuse(faults: list[UnreadableError]) -> None:
-    """Name the unreadable images together, so that they can be mended in one go."""
-    if faults:
-        more = [f"… and {len(faults) - NAMED} more."] * (len(faults) > NAMED)
-        lines = [*map(str, faults[:NAMED]), *more, "Replace or remove each such image."]
-        raise UnreadableError("\n".join(lines))
 
 
 def _class_folders(root: Path) -> Iterator[Row]:

@@ -1,26 +1,35 @@
-"""Any image, as the upright sRGB square that a model sees."""
+"""The one reader of images: files, their bytes, PIL images, tensors and arrays."""
 
 import io
+import re
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
-from torch import Tensor
 
 from shotlab.errors import ShotlabError
-from shotlab.inputs.deep import FULL_BITS, deep_values, eight_bit
+
+if TYPE_CHECKING:  # Listing images should not wait for torch to load.
+    from torch import Tensor
 
 # An array of bytes with one axis is a file's content.
-Source = Path | Image.Image | Tensor | np.ndarray
+Source: TypeAlias = "Path | Image.Image | Tensor | np.ndarray"
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
 MAX_PIXELS = 250_000_000
+# How many faults a message lists.
+NAMED = 10
+FULL_BITS = 16
+# A few values above the range are highlights, and become white. More mean another range.
+MOST_CLIPPED = 0.01
+DEEP_COLOUR = re.compile(r"(RGB[AX]?;16)([BLN])")
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -41,8 +50,16 @@ class UnreadableError(ShotlabError):
     """One image cannot be used. The others may be fine."""
 
 
+def refuse(faults: list[UnreadableError]) -> None:
+    """Raise one error that names the unreadable images, if there are any."""
+    if faults:
+        more = [f"… and {len(faults) - NAMED} more."] * (len(faults) > NAMED)
+        lines = [*map(str, faults[:NAMED]), *more, "Replace or remove each such image."]
+        raise UnreadableError("\n".join(lines))
+
+
 def read(source: Source, side: int, bits: int = FULL_BITS) -> np.ndarray:
-    """(side, side, RGB) bytes. The whole image is squashed to fit, so no edge is lost.
+    """The image as a viewer shows it, squashed to (side, side, RGB) bytes with no edge lost.
 
     `bits` says how many of a 16-bit image's bits the camera uses.
     """
@@ -54,8 +71,17 @@ def read(source: Source, side: int, bits: int = FULL_BITS) -> np.ndarray:
         return np.asarray(_srgb(upright.resize((side, side), Image.Resampling.BICUBIC), profile))
 
 
+def read_plain(source: Source, mode: str = "RGB", name: Path | None = None) -> np.ndarray:
+    """The upright image at its own size, with no colour profile applied.
+
+    Published data sets are defined so. `name` stands for a file's content in errors.
+    """
+    with opened(source, name) as image:
+        return np.asarray(_upright(_eight_bit(source, image, FULL_BITS), image).convert(mode))
+
+
 @contextmanager
-def opened(source: Source) -> Iterator[Image.Image]:
+def opened(source: Source, name: Path | None = None) -> Iterator[Image.Image]:
     """The image with only its header read. Any failure in the block names it."""
     try:
         if is_file(source):
@@ -64,21 +90,22 @@ def opened(source: Source) -> Iterator[Image.Image]:
         else:
             yield _within_limit(source if isinstance(source, Image.Image) else _of_array(source))
     except Exception as error:  # A decoder may raise anything on a damaged file.
-        name = source if isinstance(source, Path) else f"A given {_kind(source)}"
-        raise UnreadableError(f"{name} cannot be read as an image: {_cause(error)}.") from None
+        kind = "file" if is_file(source) else type(source).__name__
+        what = name or (source if isinstance(source, Path) else f"A given {kind}")
+        raise UnreadableError(f"{what} cannot be read as an image: {_cause(error)}.") from None
 
 
 def is_file(source: Source) -> bool:
-    """A path or a file's content, as opposed to pixels."""
+    """Whether it is a path or a file's content, as opposed to pixels."""
     return isinstance(source, Path) or (isinstance(source, np.ndarray) and source.ndim == 1)
 
 
-def sixteen_bit(source: Source, image: Image.Image) -> np.ndarray | None:
-    """The values of `opened(source)`, or None if they are not stored in 16 bits."""
-    if isinstance(source, Image.Image) or is_file(source):
-        return deep_values(image, (lambda: _open(source)) if is_file(source) else None)
-    values = _channels_last(source)  # type: ignore[arg-type]
-    return values if values.dtype == np.uint16 else None
+def sixteen_bit_peak(source: Source) -> int | None:
+    """The largest value of a 16-bit image. None for any other, or if it cannot be read."""
+    with suppress(UnreadableError), opened(source) as image:
+        values = _sixteen_bit(source, image)
+        return None if values is None else int(_colours(values).max())
+    return None
 
 
 def _open(source: Any) -> Image.Image:
@@ -89,10 +116,6 @@ def _open(source: Any) -> Image.Image:
     with _FILTERING, quiet:
         file = source if isinstance(source, Path) else io.BytesIO(source)
         return Image.open(file, formats=FORMATS)
-
-
-def _kind(source: Source) -> str:
-    return "file" if is_file(source) else type(source).__name__
 
 
 def _cause(error: Exception) -> str:
@@ -109,10 +132,9 @@ def _within_limit(image: Image.Image) -> Image.Image:
     return image
 
 
-def _channels_last(values: Tensor | np.ndarray) -> np.ndarray:
+def _channels_last(values: Any) -> np.ndarray:
     """Channels come first or last. Where both could hold, torch has them first and NumPy last."""
-    first = isinstance(values, Tensor)
-    if isinstance(values, Tensor):
+    if first := not isinstance(values, np.ndarray):
         values = (values.float() if values.is_floating_point() else values).numpy(force=True)
     values = np.atleast_3d(values)
     front, back = (values.shape[axis] in (1, 3, 4) for axis in (0, -1))
@@ -149,9 +171,9 @@ def _upright(pixels: Image.Image, image: Image.Image) -> Image.Image:
 def _eight_bit(source: Source, image: Image.Image, bits: int) -> Image.Image:
     """Pillow's `convert` would clip deep greys to white. Of deep colours it keeps the top byte."""
     if image.mode[0] in "IF" or bits < FULL_BITS:
-        values = sixteen_bit(source, image)
+        values = _sixteen_bit(source, image)
         if values is not None:
-            return Image.fromarray(eight_bit(values, bits))
+            return Image.fromarray(_scaled(values, bits))
     return Image.fromarray(_bytes(np.asarray(image), 1)) if image.mode == "F" else image
 
 
@@ -171,3 +193,54 @@ def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
             srgb = ImageCms.createProfile("sRGB")
             return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")  # type: ignore[return-value]
     return image.convert("RGB")
+
+
+def _sixteen_bit(source: Source, image: Image.Image) -> np.ndarray | None:
+    """(height, width) greys or (height, width, channels) colours. None for an 8-bit image.
+
+    Pillow has no mode for deep colour, and decodes each value's top byte. The file is therefore
+    decoded again as if its bytes came in the other order, which gives the bottom byte.
+    """
+    if not (isinstance(source, Image.Image) or is_file(source)):
+        return values if (values := _channels_last(source)).dtype == np.uint16 else None
+    if image.mode[0] == "I":
+        return np.asarray(image)
+    tiles = getattr(image, "tile", []) if is_file(source) else []
+    if not (tiles and all(DEEP_COLOUR.fullmatch(_layout(tile)) for tile in tiles)):
+        return None
+    with _open(source) as other:
+        other.tile = [_other_order(tile) for tile in tiles]  # type: ignore[attr-defined]
+        return np.asarray(image).astype(np.uint16) << 8 | np.asarray(other)
+
+
+def _colours(values: np.ndarray) -> np.ndarray:
+    """The channels without the opacity, which spans all 16 bits whatever the camera."""
+    return values[..., :3] if values.ndim == 3 else values
+
+
+def _scaled(values: np.ndarray, bits: int) -> np.ndarray:
+    top, light = 2**bits - 1, _colours(values)
+    if light.min() < 0 or light.max() >= 2**FULL_BITS:
+        raise ValueError(
+            f"its values run from {light.min()} to {light.max()}, and must lie between 0 and 65535"
+        )
+    if (light > top).mean() > MOST_CLIPPED:
+        raise ValueError(
+            f"its values reach {light.max()}, and {bits} bits end at {top}. Give the camera's "
+            "depth as --bits"
+        )
+    scaled = (values.clip(max=top).astype(np.float32) * (255 / top)).round().astype(np.uint8)
+    if light.shape != values.shape:
+        scaled[..., 3] = values[..., 3] >> 8
+    return scaled
+
+
+def _layout(tile: Any) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+
+def _other_order(tile: Any) -> Any:
+    layout = _layout(tile)
+    big = layout[-1] == "B" or (layout[-1] == "N" and sys.byteorder == "big")
+    other = layout[:-1] + ("L" if big else "B")
+    return tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)

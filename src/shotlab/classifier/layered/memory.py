@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.layered.patches import kept_counts, share, varied_first
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.roster import Roster
-from shotlab.classifier.training import squares
+from shotlab.inputs.batches import squares
+from shotlab.inputs.copies import thumbnails
 from shotlab.inputs.examples import Examples
 
 
@@ -31,7 +31,7 @@ class Memory:
         counts, few = kept_counts(examples.labels, np.full(count, area), area), share(count, area)
         features, small = torch.empty(count, sum(reader.sizes)), []
         kept: list[Tensor] = []
-        for pixels in squares("Reading", examples, reader.resolution, bits):
+        for pixels in squares("Reading", examples.sources, reader.resolution, bits):
             found, patches = reader.to(device)(pixels.to(device))
             features[len(kept) : len(kept) + len(found)] = found.cpu()
             small.append(thumbnails(pixels))

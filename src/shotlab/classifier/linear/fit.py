@@ -7,13 +7,14 @@ import torch
 from sklearn.preprocessing import normalize
 from torch.nn import functional as F
 
-from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.measurement import Measurement, measure
 from shotlab.classifier.fitting.selection import choose
 from shotlab.classifier.linear.network import LinearNetwork, Top
 from shotlab.classifier.roster import Roster
-from shotlab.classifier.training import Fit, squares
+from shotlab.classifier.training import Fit
+from shotlab.inputs.batches import squares
+from shotlab.inputs.copies import thumbnails
 from shotlab.inputs.examples import Examples
 from shotlab.models.pretrained.encoder import Encoder
 
@@ -53,7 +54,7 @@ def _embed(
     """The images' features, of length 1, and their thumbnails."""
     features, small = [], []
     encoder.to(device)
-    for pixels in squares(encoder.name, examples, encoder.resolution, bits):
+    for pixels in squares(encoder.name, examples.sources, encoder.resolution, bits):
         features.append(F.normalize(encoder(pixels.to(device))).cpu())
         small.append(thumbnails(pixels))
     encoder.cpu()

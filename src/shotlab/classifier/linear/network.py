@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shotlab.classifier.network import Labeller, stored_encoder
-from shotlab.inputs.deep import FULL_BITS
+from shotlab.inputs.images import FULL_BITS
 from shotlab.models.pretrained.encoder import Encoder
 
 

@@ -9,18 +9,17 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 from torch.nn.functional import avg_pool2d
 
-from shotlab.classifier.fitting.duplicates import thumbnails
 from shotlab.core.draws import Counts
 from shotlab.core.lab import OwnData, Splits
-from shotlab.core.progress import Progress
 from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
-from shotlab.inputs.batches import batches
-from shotlab.inputs.examples import NAMED, Examples, Limits, refuse
+from shotlab.inputs.batches import found_bits, squares
+from shotlab.inputs.copies import thumbnails
+from shotlab.inputs.examples import LAB_LIMITS, Examples
+from shotlab.inputs.images import NAMED
 
 log = logging.getLogger(__name__)
 
-LIMITS = Limits(images=100_000, classes=5_000)
 # The root mean square by which 8×8 thumbnails of one image may differ, of 255. On miniImageNet,
 # 99% of resized JPEG copies are within 2.3, and the nearest two distinct images are at 18.
 SAME = 4.0
@@ -38,14 +37,11 @@ class OwnImages:
                 "Episodes ignore groups. If a group's images are alike, scores will be too high."
             )
         self.pixels = allocate((len(self.names), size, size, 3), np.uint8)
-        small, faults, done = [], [], 0
-        with Progress("Reading", len(self.names), unit="images") as progress:
-            for batch in batches(examples.sources, size):
-                faults += batch.faults
-                self.pixels[done : done + len(batch.pixels)] = batch.pixels.numpy()
-                small.append(avg_pool2d(thumbnails(batch.pixels), 2).flatten(1).numpy())
-                progress.update(done := done + len(batch.pixels))
-        refuse(faults)
+        small, done = [], 0
+        for pixels in squares("Reading", examples.sources, size, found_bits(examples.sources)):
+            self.pixels[done : done + len(pixels)] = pixels.numpy()
+            small.append(avg_pool2d(thumbnails(pixels), 2).flatten(1).numpy())
+            done += len(pixels)
         self.small = np.concatenate(small)
 
     def classes(self) -> dict[str, list[np.ndarray]]:
@@ -76,7 +72,7 @@ class OwnImages:
 
 
 def examples_at(source: Path) -> Examples:
-    return Examples.at(source, LIMITS)
+    return Examples.at(source, LAB_LIMITS)
 
 
 def class_counts(own: OwnData) -> Counts:
