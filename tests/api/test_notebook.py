@@ -172,7 +172,7 @@ def test_a_faulty_network_or_head_is_named(network, head, message, episodes):
     ("changes", "message"),
     [
         ({"source": "glyph"}, 'no data set or folder "glyph".* glyphs'),
-        ({"source": (PIXELS, [0, 1])}, r"72 images, and the labels are \(2,\)"),
+        ({"source": (PIXELS, [0, 1])}, r"72 images and 2 labels"),
         ({"split": "dev"}, "split='dev'.*'train', 'val' or 'test'"),
         ({"episodes": 1}, "episodes=1"),
         ({"way": 7}, "6 classes, and a 7-way"),

@@ -8,10 +8,13 @@ import pytest
 from photos import SIDE, photo, rows, shotlab
 from PIL import Image
 
+from shotlab import benchmark
 from shotlab.classifier import Classifier
+from shotlab.core.lab import Splits
 from shotlab.errors import ShotlabError
 from shotlab.inputs.batches import found_bits
 from shotlab.inputs.images import UnreadableError, read
+from shotlab.pipeline.own_data.images import OwnImages, examples_at
 
 
 def deep(image, bits):
@@ -105,3 +108,24 @@ def test_a_few_highlights_become_white_and_eight_bit_images_are_left_alone():
         read(values * 4, SIDE, 10)
     assert found_bits([photo(0, 0)]) == 16
     np.testing.assert_array_equal(read(photo(0, 0), SIDE, 10), read(photo(0, 0), SIDE))
+
+
+def test_the_lab_and_benchmark_read_ten_bits_as_fit_does(tmp_path):
+    found = [
+        benchmark(grey_folders(tmp_path / str(bits), bits), way=3, queries=2, size=16).fingerprint
+        for bits in (10, 16)
+    ]
+    assert found[0] == found[1]
+    splits = Splits.model_construct(train=["0"], val=["1"], test=["2"])
+    assert OwnImages(examples_at(tmp_path / "10"), splits, 16).load()[1] == found[0]
+
+
+@pytest.mark.parametrize(("bits", "black"), [(16, 65535), (10, 1023), (10, 65535), (16, 1.0)])
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_tiff_whose_white_is_zero_is_not_read_as_its_negative(tmp_path, bits, black, compression):
+    grey = photo(0, 0).convert("L")
+    values = black - deep(grey, bits) if black > 1 else 1 - np.asarray(grey, np.float32) / 255
+    path = tmp_path / "a.tiff"
+    Image.fromarray(values).save(path, tiffinfo={262: 0}, compression=compression)
+    assert found_bits([path]) == bits
+    np.testing.assert_array_equal(read(path, SIDE, bits), read(grey, SIDE))

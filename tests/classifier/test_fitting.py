@@ -1,12 +1,7 @@
 """The folds, the heads, the calibration and the estimate, on features with a known law."""
 
-import io
-
 import numpy as np
 import pytest
-import torch
-from photos import SIDE, photo
-from PIL import Image, ImageEnhance, ImageOps
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from scipy.stats import binomtest
@@ -19,8 +14,6 @@ from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.heads import HEADS, fit_head
 from shotlab.classifier.fitting.measurement import Measurement, measure, wilson
 from shotlab.classifier.fitting.selection import calibrate, choose
-from shotlab.inputs.copies import joined, near_duplicates, thumbnails
-from shotlab.inputs.images import read
 
 
 def drawn(rng, counts, noise=0.5):
@@ -163,49 +156,3 @@ def test_strangers_are_caught_at_the_stated_cost_which_a_varied_class_does_not_b
 def test_a_class_with_one_image_is_not_taken_for_strangers(rng):
     means, least = familiarity(*drawn(rng, [1, 100, 100], 0.15))
     assert (drawn(rng, [1000], 0.15)[0] @ means.T < least).all(1).mean() < 0.15
-
-
-def as_jpeg(image):
-    image.save(file := io.BytesIO(), "JPEG", quality=70)
-    return Image.open(file)
-
-
-def duplicates_among(images, labels):
-    """With each channel's sorted values as features, which like a network's ignore position."""
-    pixels = np.stack([read(image, SIDE) for image in images])
-    features = normalize(np.sort(pixels.reshape(len(images), -1, 3), 1).reshape(len(images), -1))
-    return near_duplicates(features, thumbnails(torch.tensor(pixels)).numpy(), np.array(labels))
-
-
-@pytest.mark.parametrize(
-    "copy",
-    [
-        as_jpeg,
-        ImageOps.mirror,
-        lambda image: image.resize((100, 70)),
-        lambda image: image.crop((1, 1, 48, 40)),
-        lambda image: ImageEnhance.Brightness(image).enhance(0.8),
-    ],
-)
-def test_a_copy_joins_its_original_under_any_label_and_nothing_else_is_joined(copy):
-    images = [photo(label, number) for label in range(3) for number in range(8)]
-    found = duplicates_among(
-        [*images, copy(images[0]), copy(images[9])], [*np.arange(24) // 8, 0, 2]
-    )
-    assert found.tolist() == [*range(24), 0, 9]
-
-
-def test_photos_from_one_rig_are_not_all_taken_for_copies():
-    rig = photo(4, 0)
-    images = [Image.blend(rig, photo(label, n), 0.2) for label in range(3) for n in range(8)]
-    assert duplicates_among(images, np.arange(24) // 8).tolist() == list(range(24))
-
-
-def test_classes_that_are_one_photos_copies_are_each_one_set():
-    images = [photo(label, 0, (side, side)) for label in range(3) for side in range(40, 44)]
-    labels = np.arange(12) // 4
-    assert duplicates_among(images, labels).tolist() == labels.tolist()
-
-
-def test_groups_and_duplicates_join_through_each_other():
-    assert joined(np.array([5, 5, 6, 7, 8]), np.array([0, 1, 1, 2, 3])).tolist() == [0, 0, 0, 1, 2]

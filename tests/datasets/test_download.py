@@ -4,6 +4,7 @@ import socket
 import pytest
 from server import WEB_PAGE
 
+from shotlab import __version__
 from shotlab.datasets.download import Remote, download
 from shotlab.errors import ShotlabError
 
@@ -31,6 +32,13 @@ def test_a_broken_download_is_no_result_and_resumes(server, remote, tmp_path, ra
     server.cut_at = None
     assert download(remote, tmp_path).read_bytes() == BODY
     assert (server.starts[1] > 100_000) == ranges
+
+
+def test_a_download_and_its_resumption_name_shotlab_as_their_agent(server, remote, tmp_path):
+    download(remote, tmp_path / "first")
+    (tmp_path / ".data.bin.partial").write_bytes(BODY[:999])
+    download(remote, tmp_path)
+    assert (server.starts, server.agents) == ([0, 999], {f"shotlab/{__version__}"})
 
 
 def test_a_download_that_stopped_at_its_last_byte_is_kept(remote, tmp_path):

@@ -13,6 +13,7 @@ class Handler(BaseHTTPRequestHandler):
         server, body = self.server, self.server.files.get(self.path[1:])
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.ranges else 0
         server.starts.append(start)
+        server.agents.add(self.headers["User-Agent"])
         if body is None or start >= len(body):
             self.send_error(404 if body is None else 416)
             return
@@ -29,6 +30,7 @@ class Handler(BaseHTTPRequestHandler):
 def serving():
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.starts, server.ranges, server.cut_at = {}, [], True, None
+        server.agents = set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

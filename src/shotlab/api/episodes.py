@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, Validati
 
 from shotlab.api.images import Source, images_of
 from shotlab.core.config import Params
+from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape, ImbalancedShape, Way
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.params import EpisodeCount
@@ -56,8 +57,11 @@ def benchmark(
     size: int | None = None,
     raw: str | PathLike[str] = "data/raw",
 ) -> Episodes:
-    """`source` is a data set's name, a project's `data` folder, a folder of classes or a CSV, or
-    the pair (images, labels). The last three are one split, which `split` only names.
+    """Fixed few-shot episodes, for `evaluate`.
+
+    `source` is a data set's name, a project's `data` folder, a folder or a CSV, a torch `Dataset`,
+    or (images, labels) with groups as an optional third. If it has no splits, `split` only names
+    it. No query shares a group with the support.
 
     `size` is the side that images are squashed to. `raw` holds local copies, and takes downloads.
     """
@@ -72,6 +76,7 @@ def benchmark(
         ) from None
     images = images_of(source, split, settings.size, Path(raw).expanduser())
     _check_possible(images.split.counts, settings)
+    sample_episodes(images.split.rows, settings.shape, 0, range(20))  # Groups may not allow them.
     protocol = Benchmark(images.split, settings.seed, Hardware())
     return Episodes(images.dataset, settings, images.fingerprint, protocol)
 

@@ -149,15 +149,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of images that `predict` labels rightly. `X` alone is a folder or a CSV."""
         if y is None:
-            examples, known = given_examples(X), self._fitted().classes.astype(str)
-            if lacking := sorted({*examples.classes} - {*known}):
+            examples, known = given_examples(X, held_out=True), self._fitted().classes.astype(str)
+            if lacking := sorted({*examples.classes.astype(str)} - {*known}):
                 log.warning(
                     "The classifier has no class %s, so those images count as wrong. "
                     "`shotlab evaluate` measures how it rejects them.",
                     ", ".join(lacking),
                 )
             found = self.predict(examples.sources).astype(str)  # A folder's name is text.
-            right = found == examples.classes[examples.labels]
+            right = found == examples.classes.astype(str)[examples.labels]
             return float(np.average(right, weights=sample_weight))
         return float(super().score(X, y, sample_weight))
 

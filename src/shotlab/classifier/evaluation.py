@@ -17,7 +17,7 @@ from shotlab.errors import ShotlabError
 from shotlab.inputs.copies import same_picture, thumbnails
 from shotlab.inputs.examples import Examples
 from shotlab.inputs.images import UnreadableError, refuse
-from shotlab.inputs.table import tidy
+from shotlab.inputs.names import tidy
 
 log = logging.getLogger(__name__)
 

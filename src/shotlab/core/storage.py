@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # Each version so far only adds to the one before, so earlier files need no migration.
 VERSIONS = {
-    "images": 1,
+    "images": 2,
     "model": 4,
     "winner": 1,
     "scores": 1,

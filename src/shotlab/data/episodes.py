@@ -1,5 +1,6 @@
 """Few-shot episodes as rows of an image set. Each is a function of a seed and its number."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,19 @@ import numpy as np
 
 from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
+
+# How many orders of an episode's groups are tried, to part them into support and queries.
+TRIES = 200
+
+
+class ClassRows(list[np.ndarray]):
+    """The rows that each class has. `groups` has each row's group, if any rows belong together."""
+
+    def __init__(
+        self, rows: Iterable[np.ndarray], groups: np.ndarray | None, names: Sequence[str]
+    ) -> None:
+        super().__init__(rows)
+        self.groups, self.names = groups, names
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,7 @@ def sample_episodes(
     """Draw the episodes with these `numbers` from `classes`, the rows that each class has.
 
     Asking for more episodes, or for `extra` images a class, changes no support and no query.
+    If `classes` has groups, no query shares one with a support image or an extra one.
     """
     support, query, extras, of_query = [], [], [], []
     for number in numbers:
@@ -43,7 +58,11 @@ def sample_episodes(
         chosen = generator.choice(len(classes), shape.way, replace=False)
         drawn = [generator.permutation(classes[index]) for index in chosen]
         order = generator.permutation(shape.way * shape.queries)
-        ends = list(zip(drawn, shape.shot + (counts := shape.query_counts(generator)), strict=True))
+        counts = shape.query_counts(generator)
+        if isinstance(classes, ClassRows) and classes.groups is not None:
+            names = [classes.names[index] for index in chosen]
+            drawn = _kept_apart(drawn, classes.groups, names, shape.shot, counts, extra, generator)
+        ends = list(zip(drawn, shape.shot + counts, strict=True))
         support.append(np.concatenate([rows[: shape.shot] for rows in drawn]))
         query.append(np.concatenate([rows[shape.shot : end] for rows, end in ends])[order])
         extras.append(np.concatenate([rows[end : end + extra] for rows, end in ends]))
@@ -74,8 +93,65 @@ def check_possible(
         )
 
 
+def usable_images(groups: np.ndarray) -> int:
+    """How large the shot and the queries may be together, for a class with these images' groups.
+
+    The last group that the queries take may be the largest, and give them only one image.
+    """
+    return len(groups) - max(Counter(groups.tolist()).values()) + 1
+
+
 def halves(classes: Sequence[np.ndarray], seed: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Split every class at random into two disjoint folds."""
+    """Split every class at random into two disjoint folds. Each gets half of every group."""
     generator = np.random.default_rng(seed)
     shuffled = [generator.permutation(rows) for rows in classes]
-    return [rows[::2] for rows in shuffled], [rows[1::2] for rows in shuffled]
+    if not isinstance(classes, ClassRows) or (groups := classes.groups) is None:
+        return [rows[::2] for rows in shuffled], [rows[1::2] for rows in shuffled]
+    shuffled = [rows[groups[rows].argsort(kind="stable")] for rows in shuffled]
+    first, second = (
+        ClassRows([rows[start::2] for rows in shuffled], groups, classes.names) for start in (0, 1)
+    )
+    return first, second
+
+
+def _kept_apart(
+    drawn: list[np.ndarray],
+    groups: np.ndarray,
+    names: list[str],
+    shot: int,
+    counts: np.ndarray,
+    extra: int,
+    generator: np.random.Generator,
+) -> list[np.ndarray]:
+    """Each class's shuffled rows as its support, then `counts` queries, then its extra images.
+
+    The queries take whole groups, in a random order, until they have enough. They pass over a
+    group that the support of some class cannot spare.
+    """
+    sizes = [Counter(groups[rows].tolist()) for rows in drawn]
+    for _ in range(TRIES):
+        taken: set[int] = set()
+        left = [len(rows) for rows in drawn]
+        for n in generator.permutation(len(drawn)):
+            for group in generator.permutation(list(sizes[n])).tolist():
+                if len(drawn[n]) - left[n] >= counts[n]:
+                    break
+                after = [count - own[group] for count, own in zip(left, sizes, strict=True)]
+                if group not in taken and min(after) >= shot:
+                    taken.add(group)
+                    left = after
+        short = [n for n, rows in enumerate(drawn) if len(rows) - left[n] < counts[n]]
+        if not short:
+            break
+    if short := short or [n for n, count in enumerate(left) if count < shot + extra]:
+        raise ShotlabError(
+            f'Class "{names[short[0]]}" has {len(drawn[short[0]])} images in '
+            f"{len(sizes[short[0]])} group(s), which cannot be parted into {shot + extra} for the "
+            f"support and {counts[short[0]]} queries.\nAdd images of other groups, or lower the "
+            "shot or the queries."
+        )
+    parted = []
+    for rows, count in zip(drawn, counts, strict=True):
+        asked = np.isin(groups[rows], list(taken))
+        parted.append(np.r_[rows[~asked][:shot], rows[asked][:count], rows[~asked][shot:]])
+    return parted

@@ -9,42 +9,61 @@ from typing import Self
 
 import numpy as np
 
+from shotlab.core.hashing import digest
 from shotlab.core.storage import map_array, read_header, write_arrays
 from shotlab.data.arrays import allocate
+from shotlab.data.episodes import ClassRows
 
 ImagesByClass = Mapping[str, Sequence[np.ndarray]]
+# A number for each of a class's images, which the images of one group share, in any class.
+GroupsByClass = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """images: (images, height, width, RGB) bytes, class after class in the order of `counts`."""
+    """images: (images, height, width, RGB) bytes, class after class in the order of `counts`.
+
+    `groups` has a number for each image, or is None if no two images belong together.
+    """
 
     images: np.ndarray
     counts: dict[str, int]
+    groups: np.ndarray | None = None
 
     @classmethod
-    def from_classes(cls, classes: ImagesByClass) -> Self:
+    def from_classes(cls, classes: ImagesByClass, groups: GroupsByClass | None = None) -> Self:
         names = sorted(classes)
         rows = [image for name in names for image in _in_order(classes[name])]
         images = np.stack(rows, out=allocate((len(rows), *rows[0].shape), np.uint8))
-        return cls(images, {name: len(classes[name]) for name in names})
+        counts = {name: len(classes[name]) for name in names}
+        return cls(images, counts, _groups_in_order(classes, groups))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """The pixels are mapped, so they may be larger than memory."""
-        return cls(
-            map_array(path, "images", "images", np.uint8), read_header(path, "images")["counts"]
-        )
+        header = read_header(path, "images")
+        groups = map_array(path, "images", "groups", np.int64) if header.get("grouped") else None
+        return cls(map_array(path, "images", "images", np.uint8), header["counts"], groups)
 
     def save(self, path: Path, *, dataset: str, fingerprint: str) -> None:
         """`fingerprint` is that of the whole data set, of which this is one split."""
         header = {"dataset": dataset, "fingerprint": fingerprint, "counts": self.counts}
-        write_arrays(path, "images", header, {"images": self.images})
+        arrays = {"images": self.images} | ({} if self.groups is None else {"groups": self.groups})
+        write_arrays(path, "images", header | {"grouped": "groups" in arrays}, arrays)
+
+    @property
+    def content(self) -> str:
+        """A digest of all that episodes depend on: the pixels, the counts and any groups."""
+        groups = [] if self.groups is None else [self.groups.tolist()]
+        return digest(
+            hashlib.sha256(self.images.data).hexdigest(), [*self.counts.values()], *groups
+        )
 
     @cached_property
-    def rows(self) -> list[np.ndarray]:
-        """The rows of `images` that each class has."""
-        return np.split(np.arange(len(self.images)), np.cumsum(list(self.counts.values()))[:-1])
+    def rows(self) -> ClassRows:
+        """The rows of `images` that each class has, with their groups."""
+        ends = np.cumsum(list(self.counts.values()))[:-1]
+        return ClassRows(np.split(np.arange(len(self.images)), ends), self.groups, [*self.counts])
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -62,20 +81,45 @@ class ImageSet:
             return self
         rows = np.concatenate(kept)
         room = allocate((len(rows), *self.images.shape[1:]), np.uint8)
-        return type(self)(self.images.take(rows, 0, room, mode="clip"), counts)
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(self.images.take(rows, 0, room, mode="clip"), counts, groups)
+
+
+def by_class(
+    pixels: np.ndarray, names: np.ndarray, groups: np.ndarray
+) -> tuple[dict[str, list[np.ndarray]], dict[str, np.ndarray]]:
+    """Each class's images and their groups, from a class name and a group for each image."""
+    rows = {str(name): np.flatnonzero(names == name) for name in np.unique(names)}
+    images = {name: [pixels[row] for row in own] for name, own in rows.items()}
+    return images, {name: groups[own] for name, own in rows.items()}
 
 
 def saved_fingerprint(path: Path) -> str:
     return read_header(path, "images")["fingerprint"]
 
 
-def fingerprint(classes: ImagesByClass) -> str:
-    """SHA-256 of all pixels, with classes sorted by name and images by their bytes."""
+def fingerprint(classes: ImagesByClass, groups: GroupsByClass | None = None) -> str:
+    """SHA-256 of all pixels and any groups, with classes sorted by name and images by their bytes."""
     sha = hashlib.sha256()
     for name in sorted(classes):
         for image in _in_order(classes[name]):
             sha.update(image.tobytes())
+    if (numbers := _groups_in_order(classes, groups)) is not None:
+        sha.update(numbers.astype("<i8").tobytes())
     return sha.hexdigest()
+
+
+def _groups_in_order(classes: ImagesByClass, groups: GroupsByClass | None) -> np.ndarray | None:
+    """Each image's group as the row of its first image, so that the groups' names do not count."""
+    given = [] if groups is None else [n for name in classes for n in groups[name]]
+    if groups is None or len(set(given)) == len(given):
+        return None
+    ordered = []
+    for name in sorted(classes):
+        pairs = zip(map(np.ndarray.tobytes, classes[name]), groups[name], strict=True)
+        ordered += [group for _, group in sorted(pairs)]
+    _, first, group = np.unique(ordered, return_index=True, return_inverse=True)
+    return first[group].astype(np.int64)
 
 
 def _in_order(images: Iterable[np.ndarray]) -> list[np.ndarray]:

@@ -7,12 +7,15 @@ from pathlib import Path
 import requests
 from filelock import FileLock
 
+from shotlab import __version__
 from shotlab.core.hashing import file_digest
 from shotlab.core.progress import Progress
 from shotlab.errors import ShotlabError
 
 CHUNK = 1 << 16
 TIMEOUT_SECONDS = 30
+# Some hosts refuse the agent that `requests` names by default.
+HEADERS = {"User-Agent": f"shotlab/{__version__}", "Accept-Encoding": "identity"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def damaged(path: Path, error: Exception) -> ShotlabError:
 
 def _continue(remote: Remote, partial: Path) -> None:
     start = partial.stat().st_size if partial.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    headers = HEADERS | ({"Range": f"bytes={start}-"} if start else {})
     with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
         if start and reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return

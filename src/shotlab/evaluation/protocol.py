@@ -1,6 +1,5 @@
 """One score for each episode, on episodes that the images and a seed fix for every method."""
 
-import hashlib
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -40,9 +39,7 @@ class Benchmark:
     def __init__(self, images: ImageSet, seed: int, hardware: Hardware) -> None:
         self.classes, self.seed, self.hardware = images.rows, seed, hardware
         self.images = hardware.store(images.images)
-        self.content = digest(
-            hashlib.sha256(images.images.data).hexdigest(), [*images.counts.values()]
-        )
+        self.content = images.content
         self.stem_features: dict[tuple[nn.Module, bool], Tensor] = {}
 
     def identity(self, shape: EpisodeShape) -> str:

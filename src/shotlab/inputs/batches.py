@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from shotlab.core.progress import Progress
+from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
 from shotlab.inputs.images import FULL_BITS, Source, UnreadableError, read, refuse, sixteen_bit_peak
 
@@ -61,6 +62,15 @@ def squares(title: str, images: Sequence[Source], side: int, bits: int) -> Itera
     refuse(faults)
 
 
+def read_squares(images: Sequence[Source], side: int) -> np.ndarray:
+    """All the images as (images, side, side, RGB) bytes, at the depth that they show."""
+    pixels, done = allocate((len(images), side, side, 3), np.uint8), 0
+    for batch in squares("Reading", images, side, found_bits(images)):
+        pixels[done : done + len(batch)] = batch.numpy()
+        done += len(batch)
+    return pixels
+
+
 def check_bits(bits: int | None) -> None:
     if bits is not None and bits not in range(CAMERA_BITS[0], FULL_BITS + 1):
         raise ShotlabError(f"The camera's depth is given as {bits} bits. Give 8 to 16.")
@@ -73,7 +83,7 @@ def found_bits(images: Iterable[Source]) -> int:
     if (bits := min(fitting, default=FULL_BITS)) < FULL_BITS:
         log.warning(
             "The 16-bit images reach %d, so they are read as %d-bit data. If the camera has "
-            "another depth, give it as --bits.",
+            "another depth, `shotlab fit` takes it as --bits.",
             *(max(peaks), bits),
         )
     return bits

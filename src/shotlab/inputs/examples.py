@@ -1,26 +1,28 @@
-"""Labelled images: from class folders, from a CSV, or given in Python."""
+"""Labelled images: from a folder, from a table, or given in Python."""
 
 import logging
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from PIL import Image
-from torch import Tensor
 
 from shotlab.errors import ShotlabError, unopenable
-from shotlab.inputs.files import image_files, is_content, is_image, two_labels
+from shotlab.inputs.files import two_labels
+from shotlab.inputs.folders import LAYOUTS, chosen_splits, folder_rows
 from shotlab.inputs.images import Source, UnreadableError, opened, refuse
-from shotlab.inputs.table import Row, read_table, tidy
+from shotlab.inputs.names import NO_VALUE, tidy, warn_of_near_names
+from shotlab.inputs.table import Row, read_table
 
 log = logging.getLogger(__name__)
+
+# Roboflow names each augmented copy after the photo that it was made from.
+EXPORTED = re.compile(r"(.+)\.rf\.[0-9A-Za-z]+")
 
 
 class Limits(NamedTuple):
@@ -36,82 +38,86 @@ LAB_LIMITS = Limits(images=100_000, classes=5_000)
 
 @dataclass(frozen=True)
 class Examples:
-    """`labels` index `classes`. Images with the same number in `groups` belong together."""
+    """`labels` index `classes`. Images with the same number in `groups` belong together.
+
+    `splits` has the split that each image came in, or "", if they came from a folder or a table.
+    """
 
     sources: list[Source]
     classes: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    splits: tuple[str, ...] = ()
 
     @classmethod
-    def at(cls, path: Path, limits: Limits = LIMITS) -> Self:
-        """A folder with one folder a class, or a CSV."""
+    def at(
+        cls, path: Path, limits: Limits = LIMITS, wanted: Sequence[str] = (), only: Any = None
+    ) -> Self:
+        """The images of a folder or a table: of the first `wanted` split, if it has splits.
+
+        A folder of nothing but images is one class, `only` or else the folder's name, if `limits`
+        allow one.
+        """
         if not path.exists():
             raise ShotlabError(f"{path} does not exist. Give a folder of classes, or a CSV.")
         try:
-            rows = sorted(
-                _limited(_class_folders(path) if path.is_dir() else read_table(path), limits)
-            )
+            rows = sorted(limited(_rows_at(path, wanted, limits), limits))
         except OSError as error:
             raise unopenable(error) from None
-        if not rows:
-            raise ShotlabError(f"{path} holds no class. Give each class a folder, or list images.")
-        paths, labels, groups = zip(*rows, strict=True)
-        return cls.of(paths, labels, groups, limits)
+        if not rows or (not rows[0].label and limits.fewest_classes > 1):
+            raise ShotlabError(f"{path} holds no class. {LAYOUTS}")
+        labels = [row.label for row in rows]
+        if not rows[0].label:
+            labels = [tidy(path.resolve().name) if only is None else only] * len(rows)
+            log.warning(
+                '%s has no folders of classes, so all its images are "%s".', path, labels[0]
+            )
+        warn_of_near_names("Groups", (row.group for row in rows))
+        groups = [row.group or _photo_of(row) for row in rows]
+        examples = cls._checked([row.path for row in rows], labels, groups, limits)
+        return replace(examples, splits=tuple(row.split for row in rows))
 
     @classmethod
     def of(cls, images: Any, labels: Any, groups: Any = None, limits: Limits = LIMITS) -> Self:
-        """An image whose group is None or empty stands alone."""
-        given = _limited(sources(images), limits)
-        names = _column(labels, "labels", len(given))
-        if names.isna().any() or names.map(lambda name: isinstance(name, str)).nunique() > 1:
-            raise ShotlabError("Every image needs a label, and all must be text or all numbers.")
-        classes, numbers = np.unique(names.tolist(), return_inverse=True)
-        if len(classes) < limits.fewest_classes:
-            found = f'one class, "{classes[0]}"' if len(classes) else "no class"
-            raise ShotlabError(f"There is {found}. A classifier needs two or more.")
-        if len(classes) > limits.classes:
-            raise ShotlabError(f"There are {len(classes)} classes. The limit is {limits.classes}.")
-        together = _column([""] * len(given) if groups is None else groups, "groups", len(given))
-        codes = together.mask(together == "").factorize()[0]
-        alone = len(given) + np.arange(len(given))
-        _warn_of_near_names("Classes", names)
-        _warn_of_near_names("Groups", together)
-        _check_headers(given)
-        if fault := two_labels(p for p in zip(given, names, strict=True) if isinstance(p[0], Path)):
-            raise ShotlabError(fault)
-        return cls(given, classes, numbers, np.where(codes < 0, alone, codes))
+        """Images with their labels. One whose group is None or empty stands alone."""
+        given = limited(sources(images), limits)
+        together = [None] * len(given) if groups is None else column(groups, "groups", len(given))
+        warn_of_near_names("Groups", together)
+        return cls._checked(given, checked_labels(labels, len(given)), together, limits)
 
     def name(self, number: int) -> str:
         source = self.sources[number]
         return str(source) if isinstance(source, Path) else f"image {number}"
 
+    @classmethod
+    def _checked(cls, images: list[Any], labels: list[Any], groups: Any, limits: Limits) -> Self:
+        classes, numbers = np.unique(labels, return_inverse=True)
+        if len(classes) < limits.fewest_classes:
+            found = f'one class, "{classes[0]}"' if len(classes) else "no class"
+            raise ShotlabError(f"There is {found}. A classifier needs two or more.")
+        if len(classes) > limits.classes:
+            raise ShotlabError(f"There are {len(classes)} classes. The limit is {limits.classes}.")
+        warn_of_near_names("Classes", labels)
+        _check_headers(images)
+        files = [pair for pair in zip(images, labels, strict=True) if isinstance(pair[0], Path)]
+        if fault := two_labels(files):
+            raise ShotlabError(fault)
+        return cls(images, classes, numbers, group_numbers(groups))
+
 
 def sources(images: Any) -> Iterator[Source]:
     """One image or any number. An array is a batch if it has four axes."""
-    pixels = isinstance(images, Tensor | np.ndarray) and images.ndim in (2, 3)
-    for image in [images] if pixels or isinstance(images, str | PathLike | Image.Image) else images:
+    single = isinstance(images, str | PathLike | Image.Image)
+    for image in [images] if single or (_is_array(images) and images.ndim in (2, 3)) else images:
         if isinstance(image, str | PathLike):
             if (image := Path(image)).is_dir():
                 raise ShotlabError(f"{image} is a folder. Pass `image_files(folder)` in its place.")
-        elif not isinstance(image, Image.Image | Tensor | np.ndarray):
+        elif not (isinstance(image, Image.Image) or _is_array(image)):
             raise ShotlabError(f"An image is a path, a PIL image or a tensor; got {type(image)}.")
         yield image
 
 
-def _class_folders(root: Path) -> Iterator[Row]:
-    entries = [entry for entry in sorted(root.iterdir()) if is_content(entry.name)]
-    for folder in filter(Path.is_dir, entries):
-        path = None
-        for path in image_files(folder):
-            yield Row(path, tidy(folder.name), "")
-        if path is None:
-            raise ShotlabError(f'Class "{folder.name}" has no image. Add some, or remove {folder}.')
-    if loose := [entry for entry in entries if not entry.is_dir() and is_image(entry)]:
-        log.warning("Left out %d image(s) in no class's folder, such as %s.", len(loose), loose[0])
-
-
-def _limited(items: Iterable[Any], limits: Limits) -> list[Any]:
+def limited(items: Iterable[Any], limits: Limits) -> list[Any]:
     if len(taken := list(islice(items, limits.images + 1))) > limits.images:
         raise ShotlabError(
             f"The limit is {limits.images:,} labelled images. Give a sample of them."
@@ -119,29 +125,47 @@ def _limited(items: Iterable[Any], limits: Limits) -> list[Any]:
     return taken
 
 
-def _column(values: Any, what: str, count: int) -> pd.Series:
+def column(values: Any, what: str, count: int) -> list[Any]:
+    """One plain value for each of `count` images, with None for each that is missing."""
     items = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     if len(items) != count or any(isinstance(item, list | tuple) for item in items):
         raise ShotlabError(f"There are {count} images and {len(items)} {what}. Give one each.")
-    return pd.Series(items, dtype=object)
+    return [None if str(item).strip() in {"", "NaT", *NO_VALUE} else item for item in items]
 
 
-def _warn_of_near_names(what: str, names: Iterable[object]) -> None:
-    first: dict[str, str] = {}
-    for name in sorted({name for name in names if isinstance(name, str) and name}):
-        if (other := first.setdefault(_plainest(name), name)) != name:
-            log.warning(
-                '%s "%s" and "%s" differ only in case, punctuation or the form of their letters, '
-                "and stay apart. If they are one, give them one spelling.",
-                *(what, other, name),
-            )
+def checked_labels(values: Any, count: int) -> list[Any]:
+    if None in (labels := column(values, "labels", count)):
+        raise ShotlabError(
+            f"Image {labels.index(None)} has no label: it is empty, NaN or None, or the text of "
+            "one of those.\nLabel it or leave it out, or give that class another name."
+        )
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ShotlabError("The labels must be all text or all numbers.")
+    return labels
 
 
-def _plainest(name: str) -> str:
-    """Without case, wide or invisible letters, and stops. Signs and decimal points still count."""
-    letters = unicodedata.normalize("NFKC", name).casefold()
-    visible = "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
-    return re.sub(r"[.,;:。、](?!\d)|[\s_]", "", visible)
+def group_numbers(groups: Sequence[Any]) -> np.ndarray:
+    """A number for each image, which its group shares. A group of None stands alone."""
+    numbers = {name: n for n, name in enumerate(dict.fromkeys(x for x in groups if x is not None))}
+    return np.array([numbers.get(name, len(groups) + n) for n, name in enumerate(groups)], int)
+
+
+def _rows_at(path: Path, wanted: Sequence[str], limits: Limits) -> Iterator[Row]:
+    if path.is_dir():
+        rows = folder_rows(path, wanted, limits.images)
+    else:  # Its splits may pass the limit together.
+        rows = limited(read_table(path), LAB_LIMITS)
+    chosen = chosen_splits(path, {row.split for row in rows}, wanted)
+    return (row for row in rows if row.split in chosen)
+
+
+def _photo_of(row: Row) -> tuple[str, str] | None:
+    return (row.label, exported[1]) if (exported := EXPORTED.fullmatch(row.path.stem)) else None
+
+
+def _is_array(thing: Any) -> bool:
+    """Whether it is NumPy's or torch's, which is told without importing torch."""
+    return isinstance(thing, np.ndarray) or hasattr(thing, "is_floating_point")
 
 
 def _check_headers(images: list[Source]) -> None:

@@ -2,11 +2,18 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
 
 from shotlab.errors import ShotlabError, unopenable
 from shotlab.inputs.images import UnreadableError, opened
+from shotlab.inputs.names import names_container, names_masks, words
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +64,33 @@ def is_image(path: Path) -> bool:
         return False
 
 
+def without_masks(paths: list[Path]) -> list[Path]:
+    """These images, less the masks that outline something in one of the others.
+
+    A mask has flat colours, and its photo's name: with a word such as "mask" in its own name or
+    its folder's, or with another extension. So photos of face masks stay.
+    """
+    top = len(Path(os.path.commonpath([path.parent for path in paths] or ["."])).parts)
+    marked = {path for path in paths if any(map(names_masks, (*path.parts[top:-1], path.stem)))}
+    anywhere, beside, namesakes = defaultdict(list), defaultdict(list), defaultdict(list)
+    for path in (path for path in paths if path not in marked):
+        namesakes[path.parent, path.stem].append(path)
+        if marked:
+            anywhere[_subject(path)].append(path)
+            beside[path.parent, _subject(path)].append(path)
+
+    def is_mask(path: Path) -> bool:
+        if path not in marked:
+            photos = [other for other in namesakes[path.parent, path.stem] if other != path]
+        elif (path.parent, _subject(path)) in beside:
+            return _is_flat(path)
+        else:
+            photos = anywhere[_subject(path)]
+        return bool(photos) and _is_flat(path) and not all(map(_is_flat, photos[:3]))
+
+    return [path for path in paths if not is_mask(path)]
+
+
 def two_labels(labelled: Iterable[tuple[Path, object]]) -> str | None:
     """A message about the first file that has two labels, by whatever paths or links."""
     seen: dict[object, tuple[Path, object]] = {}
@@ -70,6 +104,24 @@ def two_labels(labelled: Iterable[tuple[Path, object]]) -> str | None:
                 "Remove one of the two, or the link that leads to it."
             )
     return None
+
+
+def _subject(path: Path) -> tuple[str, ...]:
+    """The words that img_07.jpg, 07_mask_2.png and mask_07.png have in common."""
+    own = [word for word in words(path.stem) if not names_container(word)]
+    before = tuple(takewhile(lambda word: not names_masks(word), own))
+    return before or tuple(word for word in own if not names_masks(word))
+
+
+def _is_flat(path: Path) -> bool:
+    """Whether it has a few colours, or else is mostly pure black and white, as a JPEG's mask is."""
+    with suppress(UnreadableError), opened(path) as image:
+        sample = np.atleast_3d(image.resize((48, 48), Image.Resampling.NEAREST))[..., :3]
+        pixels = sample.reshape(48 * 48, -1)
+        counts = np.sort(np.unique(pixels, axis=0, return_counts=True)[1])
+        black, white = (pixels <= 2).all(1).mean(), (pixels >= 253).all(1).mean()
+        return counts[-6:].sum() > 0.98 * len(pixels) or (black > 0.05 and black + white > 0.75)
+    return False
 
 
 def _leads_up(folder: Path) -> bool:

@@ -104,6 +104,8 @@ def sixteen_bit_peak(source: Source) -> int | None:
     """The largest value of a 16-bit image. None for any other, or if it cannot be read."""
     with suppress(UnreadableError), opened(source) as image:
         values = _sixteen_bit(source, image)
+        if values is not None and _white_is_zero(image):
+            return int(min(values.max(), 2**FULL_BITS - 1 - values.min()))
         return None if values is None else int(_colours(values).max())
     return None
 
@@ -172,9 +174,19 @@ def _eight_bit(source: Source, image: Image.Image, bits: int) -> Image.Image:
     """Pillow's `convert` would clip deep greys to white. Of deep colours it keeps the top byte."""
     if image.mode[0] in "IF" or bits < FULL_BITS:
         values = _sixteen_bit(source, image)
+        if values is not None and _white_is_zero(image):  # Black ends either range.
+            values = 2 ** (bits if values.max() < 2**bits else FULL_BITS) - 1 - values
         if values is not None:
             return Image.fromarray(_scaled(values, bits))
-    return Image.fromarray(_bytes(np.asarray(image), 1)) if image.mode == "F" else image
+    if image.mode != "F":
+        return image
+    greys = _bytes(np.asarray(image), 1)
+    return Image.fromarray(255 - greys if _white_is_zero(image) else greys)
+
+
+def _white_is_zero(image: Image.Image) -> bool:
+    """Whether it is a TIFF that stores its negative. Pillow undoes that only up to 8 bits."""
+    return getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
 
 
 def _opaque(image: Image.Image) -> Image.Image:
@@ -219,6 +231,7 @@ def _colours(values: np.ndarray) -> np.ndarray:
 
 
 def _scaled(values: np.ndarray, bits: int) -> np.ndarray:
+    """Bytes, from values that use so many of their 16 bits."""
     top, light = 2**bits - 1, _colours(values)
     if light.min() < 0 or light.max() >= 2**FULL_BITS:
         raise ValueError(

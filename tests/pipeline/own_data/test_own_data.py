@@ -147,7 +147,7 @@ def test_too_little_data_points_to_fit_and_makes_nothing(tmp_path):
     [
         (["no,train", "no,test"], 'line 3: class "no" is in two splits'),
         (["yes,train"], 'no class "yes"'),
-        (["no,dev"], 'the split is "dev"'),
+        (["no,later"], 'the split is "later"'),
         (["no,Validation"], "no split for 11 class"),
     ],
 )

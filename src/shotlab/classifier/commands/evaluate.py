@@ -30,7 +30,7 @@ def evaluate(
     )
     check_folder(output, EVALUATION)
     check_writable(output / "README.md", "--output")
-    examples = given_examples(labelled)
+    examples = given_examples(labelled, held_out=True)
     if len(classifier.classes_) == 1 and good in examples.classes.tolist():
         classifier._fitted().classes = np.array([good])  # Its own name was only a folder's.
     evaluation = Evaluation(classifier._labelling(), classifier._thresholds(), examples, good)

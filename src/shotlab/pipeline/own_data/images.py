@@ -1,66 +1,56 @@
 """Reading a user's classes as `fit` does, and finding images that cross the splits."""
 
 import logging
-from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
-from torch.nn.functional import avg_pool2d
 
 from shotlab.core.draws import Counts
 from shotlab.core.lab import OwnData, Splits
-from shotlab.data.arrays import allocate
+from shotlab.data.episodes import usable_images
+from shotlab.data.imageset import ImageSet, by_class, fingerprint
 from shotlab.errors import ShotlabError
-from shotlab.inputs.batches import found_bits, squares
-from shotlab.inputs.copies import thumbnails
+from shotlab.inputs.batches import read_squares
+from shotlab.inputs.copies import copies_among, warn_of_ungrouped
 from shotlab.inputs.examples import LAB_LIMITS, Examples
 from shotlab.inputs.images import NAMED
 
 log = logging.getLogger(__name__)
 
-# The root mean square by which 8×8 thumbnails of one image may differ, of 255. On miniImageNet,
-# 99% of resized JPEG copies are within 2.3, and the nearest two distinct images are at 18.
-SAME = 4.0
-
 
 class OwnImages:
-    """`pixels` has a row for each of the examples."""
+    """A user's images at one size. `pixels` has a row for each of the examples."""
 
     def __init__(self, examples: Examples, splits: Splits, size: int) -> None:
         self.examples, self.splits = examples, splits
         self.names = examples.classes[examples.labels]
         _check_classes(examples.classes.tolist(), splits)
-        if len(np.unique(examples.groups)) < len(examples.groups):
-            log.warning(
-                "Episodes ignore groups. If a group's images are alike, scores will be too high."
-            )
-        self.pixels = allocate((len(self.names), size, size, 3), np.uint8)
-        small, done = [], 0
-        for pixels in squares("Reading", examples.sources, size, found_bits(examples.sources)):
-            self.pixels[done : done + len(pixels)] = pixels.numpy()
-            small.append(avg_pool2d(thumbnails(pixels), 2).flatten(1).numpy())
-            done += len(pixels)
-        self.small = np.concatenate(small)
+        self.pixels = read_squares(examples.sources, size)
 
     def classes(self) -> dict[str, list[np.ndarray]]:
-        listed = [name for _, names in self.splits for name in names]
-        return {
-            name: [self.pixels[row] for row in np.flatnonzero(self.names == name)]
-            for name in listed
+        """The images of each class that is in a split, without their groups."""
+        images, _ = by_class(self.pixels, self.names, self.examples.groups)
+        return {name: images[name] for _, names in self.splits for name in names}
+
+    def load(self) -> tuple[dict[str, ImageSet], str]:
+        """Each split with its groups, and the whole's fingerprint, as `load_dataset` gives them."""
+        images, groups = by_class(self.pixels, self.names, self.examples.groups)
+        sets = {
+            split: ImageSet.from_classes({name: images[name] for name in names}, groups)
+            for split, names in self.splits
         }
+        return sets, fingerprint(self.classes(), groups)
 
     def warn_of_leaks(self) -> int:
-        """Name and count the images that another split has too, even resized or saved again."""
+        """Name and count the images that another split has too, even resized, turned or flipped."""
+        warn_of_ungrouped(copies := copies_among(self.pixels, self.examples.labels), self.examples)
         rows = {split: np.flatnonzero(np.isin(self.names, names)) for split, names in self.splits}
         lines = []
         for first, second in combinations(rows, 2):
-            nearest, distances = pairwise_distances_argmin_min(
-                self.small[rows[second]], self.small[rows[first]]
-            )
-            for at in np.flatnonzero(distances < SAME * self.small.shape[1] ** 0.5):
-                one, other = map(self.examples.name, (rows[first][nearest[at]], rows[second][at]))
+            original = dict(zip(copies[rows[first]], rows[first], strict=True))
+            for row in (row for row in rows[second] if copies[row] in original):
+                one, other = map(self.examples.name, (original[copies[row]], row))
                 lines.append(f"  {one} ({first}) and {other} ({second})")
         if lines:
             log.warning(
@@ -76,11 +66,23 @@ def examples_at(source: Path) -> Examples:
 
 
 def class_counts(own: OwnData) -> Counts:
-    """From the files' names alone."""
-    examples = examples_at(Path(own.images))
-    sizes = Counter(examples.classes[examples.labels].tolist())
+    """How many images of each class an episode can use, for each split."""
+    sizes = usable_counts(examples_at(Path(own.images)))
     _check_classes(list(sizes), own.splits)
     return {split: {name: sizes[name] for name in names} for split, names in own.splits}
+
+
+def usable_counts(examples: Examples) -> dict[str, int]:
+    """How many images of each class an episode can use, if it keeps their groups apart."""
+    groups = {str(x): examples.groups[examples.labels == n] for n, x in enumerate(examples.classes)}
+    counts = {name: usable_images(own) for name, own in groups.items()}
+    if counts[name := min(counts, key=counts.__getitem__)] < len(groups[name]):
+        log.warning(
+            'No group is in both support and queries, so the %d images of class "%s", in %d '
+            "group(s), count as %d.",
+            *(len(groups[name]), name, len(set(groups[name])), counts[name]),
+        )
+    return counts
 
 
 def _check_classes(classes: list[str], splits: Splits) -> None:

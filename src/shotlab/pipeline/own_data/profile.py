@@ -19,7 +19,7 @@ from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.pretrained.resnet12_weights import read_resnet12, widths_of
 from shotlab.pipeline.config.checks import taken_names
 from shotlab.pipeline.own_data import splits as class_splits
-from shotlab.pipeline.own_data.images import OwnImages, examples_at
+from shotlab.pipeline.own_data.images import OwnImages, examples_at, usable_counts
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ HUB_SIZE, SCRATCH_SIZE, WEIGHTS_SIZE = 128, 32, 84
 def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | None) -> str:
     """The text of params.yaml."""
     examples = examples_at(source)
-    counts = Counter(examples.classes[examples.labels].tolist())
+    counts = Counter(usable_counts(examples))
     class_splits.check_enough(list(counts), source)
     smallest, images = counts.most_common()[-1]
     if images < LEAST_IMAGES:
@@ -47,7 +47,7 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
     if splits_file:
         splits = class_splits.listed(splits_file, list(counts))
     else:
-        splits = class_splits.drawn(list(counts), seed)
+        splits = class_splits.as_given(examples, seed) or class_splits.drawn(list(counts), seed)
     network = _network(stem or DEFAULT_STEM)
     OwnImages(examples, splits, SCRATCH_SIZE).warn_of_leaks()
 

@@ -8,21 +8,19 @@ import numpy as np
 from shotlab.core.lab import Splits
 from shotlab.core.layout import SPLITS
 from shotlab.errors import ShotlabError, unopenable
-from shotlab.inputs.table import records, tidy
+from shotlab.inputs.examples import Examples
+from shotlab.inputs.names import split_named, tidy
+from shotlab.inputs.table import records
 
 LEAST_CLASSES, HELD_OUT, WAY = 12, 0.2, 5
-SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 
 def check_enough(classes: Sequence[str], source: Path) -> None:
     if len(classes) < LEAST_CLASSES:
-        hint = ""
-        if {SPELLINGS.get(name.lower(), name.lower()) for name in classes} <= set(SPLITS):
-            hint = "\nIf these are splits, put all classes in one folder, and give --splits."
         raise ShotlabError(
             f"{source} has {len(classes)} classes. To train, validate and test on different ones, "
             f"the pipeline needs {LEAST_CLASSES} or more.\nFor a classifier of these classes, run "
-            f"`shotlab fit` on them.{hint}"
+            "`shotlab fit` on them."
         )
 
 
@@ -34,6 +32,22 @@ def drawn(classes: Sequence[str], seed: int) -> Splits:
     return Splits(train=train, val=val, test=test)
 
 
+def as_given(examples: Examples, seed: int) -> Splits | None:
+    """The splits that the images came in, if those have different classes.
+
+    Validation or test classes that are lacking are drawn from the training ones.
+    """
+    pairs = set(zip(examples.classes[examples.labels].tolist(), examples.splits, strict=True))
+    members = {split: sorted(name for name, own in pairs if own == split) for split in SPLITS}
+    if not sum(map(len, members.values())) == len(pairs) == len(examples.classes):
+        return None
+    if members["val"] or members["test"]:
+        for split in (split for split in ("val", "test") if not members[split]):
+            members[split] = drawn(train, seed).val if len(train := members["train"]) > 7 else []
+            members["train"] = sorted({*train} - {*members[split]})
+    return Splits(**members) if min(map(len, members.values())) > 1 else None
+
+
 def listed(file: Path, classes: Sequence[str]) -> Splits:
     """From a CSV with the columns `label` and `split`."""
     found: dict[str, str] = {}
@@ -43,7 +57,7 @@ def listed(file: Path, classes: Sequence[str]) -> Splits:
         raise unopenable(error) from None
     for line, cells in rows:
         label, written = tidy(cells["label"]), cells["split"].lower()
-        if (split := SPELLINGS.get(written, written)) not in SPLITS:
+        if (split := split_named(written)) not in SPLITS:
             raise ShotlabError(
                 f'{file}, line {line}: the split is "{written}". Give train, val or test.'
             )
