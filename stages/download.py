@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shotlab.core.layout import shared_root
-from shotlab.data.imageset import ImageSet, fingerprint
+from shotlab.data.imageset import ImageSet
 from shotlab.datasets.table import load_dataset
 from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.run.start import run_stage
@@ -31,12 +31,8 @@ def own_splits(stage: Stage, size: int, work: Work) -> tuple[dict[str, ImageSet]
 
     own = stage.lab.own_data[stage.dataset]
     images = OwnImages(examples_at(Path(own.images)), own.splits, size)
-    classes, work.details["in_two_splits"] = images.classes(), images.warn_of_leaks()
-    splits = {
-        split: ImageSet.from_classes({name: classes[name] for name in names})
-        for split, names in own.splits
-    }
-    return splits, fingerprint(classes)
+    work.details["in_two_splits"] = images.warn_of_leaks()
+    return images.load()
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
 from shotlab.classifier.roster import names_of
 from shotlab.core.progress import Progress
 from shotlab.errors import ShotlabError
-from shotlab.inputs.examples import Examples, refuse
-from shotlab.inputs.images import UnreadableError
-from shotlab.inputs.table import tidy
+from shotlab.inputs.examples import Examples
+from shotlab.inputs.images import UnreadableError, refuse
+from shotlab.inputs.names import tidy
 
 log = logging.getLogger(__name__)
 
