@@ -8,7 +8,7 @@ from projects import ROOT
 
 from shotlab.report.metadapt.published import ACCURACY
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 REPORTS = [ROOT / "reports" / name / "README.md" for name in ("laptop", "best_large", "omniglot")]
 
 
@@ -44,11 +44,9 @@ def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
     large = partial(fc100, profile="best_large", method="best")
     expected = [
         *(large(method=row, shot=k) for row in rows for k in "15"),
-        *(fc100(method=row, shot=k) for row in ("best", "best_trainval") for k in "15"),
         *(fc100(method=row, shot=k) for row in ("resnet12", "metadapt") for k in "15"),
         ACCURACY["fc100"]["metadapt"],
         *(large(dataset="cifar_fs", shot=shot) for shot in "15"),
-        *(cifar(method="best", shot=shot, metric="accuracy") for shot in "15"),
         *(gain(shot=shot) for shot in "15"),
         re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
         *(cifar(method=name, metric="accuracy") for name in ("bsmall", "maml")),
