@@ -102,6 +102,7 @@ def test_classes_that_only_sound_like_splits_or_masks_stay_classes(tmp_path, nam
         ("{}/Imgs/7.jpg", "{}/Imgs/7.png"),
         ("{}/images/7.png", "{}/masks/7.png"),
         ("{}/7.png", "ground_truth/{}/7_GT.png"),
+        ("{}/7.png", "masks/{}.png"),
         ("images/{}/7.png", "masks/{}/7.png"),
     ],
 )
@@ -109,6 +110,11 @@ def test_masks_are_not_taken_for_photos(tmp_path, image, mask):
     expected = {image.format(name): name for name in ("cut", "dent")}
     write(tmp_path, *expected, *(f"!{mask.format(name)}" for name in ("cut", "dent")))
     assert found(tmp_path) == expected
+
+
+def test_unlabelled_images_are_no_class(tmp_path):
+    expected = {"cat/0.png": "cat", "dog/0.png": "dog"}
+    assert found(write(tmp_path, *expected, "Unlabeled/0.png")) == expected
 
 
 def test_drawings_are_not_taken_for_masks(tmp_path):

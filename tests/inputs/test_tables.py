@@ -73,6 +73,7 @@ def test_a_column_of_splits_keeps_the_held_out_images_from_the_fit(table):
         ("path,width,date\n007.jpg,48,May", "which column has the labels.*path, width, date"),
         ("number,label\n007,cat", "which column has the images' files.*number, label"),
         ("007,cat\n010,Dog", "no header"),
+        ("id,label,split\n007,cat,train\n010,Dog,tets", 'line 3: the split is "tets"'),
         ("id,class,category\n007,cat,pet", 'named "class" and "category"'),
         ("id,cat,Dog\n007,1,0\n010,1,1", "line 3: there is a 1 under each of cat, Dog"),
         ("id,cat,Dog\n007,0,0\n010,0,1", "line 2: there is a 1 under none"),

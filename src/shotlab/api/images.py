@@ -22,6 +22,8 @@ from shotlab.inputs.given import dataset_examples, is_dataset
 # The side at which each is usually scored. Anything else gets `USUAL_SIZE`.
 SIZES = {"glyphs": 16, "symbols": 16, "omniglot": 28, "fc100": 32, "cifar_fs": 32}
 USUAL_SIZE = 84
+# How many of a user's images are searched for copies, to warn of them.
+SEARCHED = 5_000
 
 Source = str | PathLike[str] | Dataset | tuple[Tensor, Any] | tuple[Tensor, Any, Any]
 
@@ -71,7 +73,7 @@ def _as_they_are(images: Images, size: int | None) -> Images:
 def _read(dataset: str, examples: Examples, size: int) -> Images:
     pixels = read_squares(examples.sources, size)
     names = examples.classes[examples.labels].astype(str)
-    warn_of_ungrouped(copies_among(pixels, examples.labels), examples)
+    warn_of_ungrouped(copies_among(pixels[:SEARCHED], examples.labels[:SEARCHED]), examples)
     return _grouped(dataset, pixels, names, examples.groups)
 
 

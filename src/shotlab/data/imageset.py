@@ -99,7 +99,7 @@ def saved_fingerprint(path: Path) -> str:
 
 
 def fingerprint(classes: ImagesByClass, groups: GroupsByClass | None = None) -> str:
-    """SHA-256 of all pixels and any groups, with classes sorted by name and images by their bytes."""
+    """SHA-256 of all pixels and any groups. Classes are sorted by name, and images by bytes."""
     sha = hashlib.sha256()
     for name in sorted(classes):
         for image in _in_order(classes[name]):

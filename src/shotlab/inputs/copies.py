@@ -44,7 +44,7 @@ def near_duplicates(
     finds no copy that was cropped or tilted.
     """
     count, limits = len(labels), _limits(small, labels, align)
-    views = [_pose_free(small)] + [features] * (features is not None)
+    views = [view for view in (_pose_free(small), features) if view is not None]
     sets = asking = leaders = np.arange(count)
     # An image's nearest neighbours may all be copies, so each set that grew asks again.
     for _ in range(ROUNDS):
@@ -70,13 +70,17 @@ def copies_among(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def warn_of_ungrouped(copies: np.ndarray, examples: Examples) -> None:
-    """Name the copies that an episode could have in both its support and its queries."""
-    keys = copies * len(examples.classes) + examples.labels
+    """Name the copies that an episode could have in both its support and its queries.
+
+    `copies` numbers the sets of the examples, or of the first so many.
+    """
+    groups = examples.groups[: len(copies)]
+    keys = copies * len(examples.classes) + examples.labels[: len(copies)]
     _, first, own = np.unique(keys, return_index=True, return_inverse=True)
-    if len(rows := np.flatnonzero(examples.groups != examples.groups[first[own]])):
+    if len(rows := np.flatnonzero(groups != groups[first[own]])):
         log.warning(
-            "%d image(s) are copies of others in their class, as %s is of %s, so scores will be "
-            "too high. Remove them, or give each photo's copies one `group` in a CSV.",
+            "At least %d image(s) are copies of others in their class, as %s is of %s, which "
+            "raises the scores. Remove them, or give each photo's copies one `group` in a CSV.",
             *(len(rows), examples.name(rows[0]), examples.name(first[own[rows[0]]])),
         )
 

@@ -67,13 +67,13 @@ def is_image(path: Path) -> bool:
 def without_masks(paths: list[Path]) -> list[Path]:
     """These images, less the masks that outline something in one of the others.
 
-    A mask has flat colours, and its photo's name: with a word such as "mask" in its own name or
-    its folder's, or with another extension. So photos of face masks stay.
+    A mask has flat colours where its photo has not. It has a word such as "mask" in its name or
+    its folder's, or else its photo's name with another extension. So photos of face masks stay.
     """
-    top = len(Path(os.path.commonpath([path.parent for path in paths] or ["."])).parts)
+    top = len(Path(os.path.commonpath([path.parent for path in paths] or [Path()])).parts)
     marked = {path for path in paths if any(map(names_masks, (*path.parts[top:-1], path.stem)))}
     anywhere, beside, namesakes = defaultdict(list), defaultdict(list), defaultdict(list)
-    for path in (path for path in paths if path not in marked):
+    for path in (plain := [path for path in paths if path not in marked]):
         namesakes[path.parent, path.stem].append(path)
         if marked:
             anywhere[_subject(path)].append(path)
@@ -84,8 +84,9 @@ def without_masks(paths: list[Path]) -> list[Path]:
             photos = [other for other in namesakes[path.parent, path.stem] if other != path]
         elif (path.parent, _subject(path)) in beside:
             return _is_flat(path)
-        else:
-            photos = anywhere[_subject(path)]
+        else:  # A class of labels may well be flat, so that word alone is not enough.
+            surely = {"mask", "masks", "gt", "truth"} & {*words("/".join(path.parts[top:]))}
+            photos = anywhere[_subject(path)] or (plain if surely else [])
         return bool(photos) and _is_flat(path) and not all(map(_is_flat, photos[:3]))
 
     return [path for path in paths if not is_mask(path)]
@@ -116,8 +117,8 @@ def _subject(path: Path) -> tuple[str, ...]:
 def _is_flat(path: Path) -> bool:
     """Whether it has a few colours, or else is mostly pure black and white, as a JPEG's mask is."""
     with suppress(UnreadableError), opened(path) as image:
-        sample = np.atleast_3d(image.resize((48, 48), Image.Resampling.NEAREST))[..., :3]
-        pixels = sample.reshape(48 * 48, -1)
+        sample = np.asarray(image.resize((48, 48), Image.Resampling.NEAREST))
+        pixels = sample.reshape(48 * 48, -1)[:, :3]
         counts = np.sort(np.unique(pixels, axis=0, return_counts=True)[1])
         black, white = (pixels <= 2).all(1).mean(), (pixels >= 253).all(1).mean()
         return counts[-6:].sum() > 0.98 * len(pixels) or (black > 0.05 and black + white > 0.75)

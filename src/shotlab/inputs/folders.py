@@ -20,6 +20,7 @@ LAYOUTS = "Give a folder with a folder for each class, or a CSV with the columns
 LABEL_TABLE = re.compile(r".*(label|annotation|classes|truth).*|metadata|train|val|test", re.I)
 UNREAD_LABELS = re.compile(r".*(label|annotation|classes).*\.(json|xml|xlsx?|ods)|.*\.jsonl", re.I)
 NUMBERED_PART = re.compile(r"(fold|split|batch|set|images?)[ _-]?\d+", re.I)
+UNLABELLED = re.compile("unlabell?ed", re.I)
 # Beside more folders than this, one that is named "train" is taken for a class like them.
 FEW_OTHERS = 2
 # How many files a photo may come with: itself, and its masks.
@@ -57,6 +58,9 @@ def chosen_splits(source: Path, present: Collection[str], wanted: Sequence[str])
 
 def _rows(root: Path, wanted: Sequence[str], most: int) -> list[Row]:
     folders, files = _entries(root)
+    for folder in [folder for folder in folders if UNLABELLED.fullmatch(folder.name)]:
+        log.warning("Left out %s, which is no class.", folder)
+        folders.remove(folder)
     inner = [folder for folder in folders if not names.names_masks(folder.name)] or folders
     if splits := _splits(root, folders):
         chosen = chosen_splits(root, set(splits.values()), wanted)

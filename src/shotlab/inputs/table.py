@@ -211,8 +211,16 @@ def _file_column(sheet: Sheet) -> int:
 
 
 def _split_column(sheet: Sheet) -> int | None:
-    named = [n for n, name in enumerate(sheet.header) if _fits(name, SPLIT)]
-    return next((n for n in named if all(map(split_named, set(sheet.cells(n))))), None)
+    """A column such as "type" must name two splits, since "train" may be a class."""
+    for column, name in enumerate(sheet.header):
+        if _fits(name, SPLIT):
+            splits = {cell: split_named(cell) for cell in set(sheet.cells(column))}
+            if len({*splits.values()} - {""}) > (not _fits(name, "split")):
+                for line, cells in sheet.rows.items():
+                    if not splits[cell := cells[column]]:
+                        raise sheet.error(line, f'the split is "{cell}". Give train, val or test.')
+                return column
+    return None
 
 
 def _label_columns(sheet: Sheet, taken: set[int | None]) -> list[int]:

@@ -50,7 +50,7 @@ class OwnImages:
         for first, second in combinations(rows, 2):
             original = dict(zip(copies[rows[first]], rows[first], strict=True))
             for row in (row for row in rows[second] if copies[row] in original):
-                one, other = map(self.examples.name, (original[copies[row]], row))
+                one, other = map(self.examples.name, (int(original[copies[row]]), int(row)))
                 lines.append(f"  {one} ({first}) and {other} ({second})")
         if lines:
             log.warning(
