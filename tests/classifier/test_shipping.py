@@ -12,7 +12,7 @@ from photos import class_folders, photo, shotlab
 from shotlab.classifier import Classifier, image_files
 from shotlab.classifier.roster import names_of, way_to
 from shotlab.core.storage import read_arrays, write_arrays
-from shotlab.models.network import Network
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained.hub import pretrained
 from shotlab.models.pretrained.hub_stem import HubStem
 
@@ -59,7 +59,7 @@ def test_only_the_reports_name_or_show_the_images_and_nothing_has_a_full_path(
 
 def test_a_trained_model_brings_neither_its_own_path_nor_its_stems(hub_folder, support, tmp_path):
     params = PRETRAIN.changed({"stem": {"hub": str(hub_folder)}, "pool": True})
-    network = Network(params, HubStem(pretrained("stem", hub_folder, 32)))
+    network = PretrainedNetwork(params, HubStem(pretrained("stem", hub_folder, 32)))
     network.save(path := hub_folder.with_name("trained.safetensors"), "fingerprint", 32)
     fitted = Classifier(path).fit(support)
     fitted.save(model := tmp_path / "out" / "m.safetensors")

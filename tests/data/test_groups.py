@@ -76,7 +76,8 @@ def test_groups_follow_their_images_whatever_their_order_and_names(tmp_path):
 
 def test_shots_of_one_object_do_not_raise_the_score():
     objects = torch.arange(24).repeat_interleave(4)
-    images, labels = torch.rand(24, 3, 8, 8)[objects], objects % 3
+    # Alike, but with too much of their own to be found as copies.
+    images, labels = (torch.rand(24, 3, 8, 8)[objects] + torch.rand(96, 3, 8, 8)) / 2, objects % 3
     shape = {"way": 3, "shot": 5, "queries": 4, "episodes": 50}
     loose, grouped = (
         shotlab.evaluate(torch.nn.Flatten(), shotlab.benchmark(source, **shape))

@@ -9,9 +9,11 @@ from photos import SIDE, photo
 from PIL import Image, ImageEnhance, ImageOps
 from sklearn.preprocessing import normalize
 
-from shotlab import benchmark
+from shotlab.api.images import images_of
 from shotlab.classifier import Classifier
 from shotlab.core.lab import Splits
+from shotlab.data.episodes import sample_episodes
+from shotlab.data.params import EpisodeShape
 from shotlab.inputs.copies import joined, near_duplicates, thumbnails
 from shotlab.inputs.images import read
 from shotlab.pipeline.own_data.images import OwnImages, examples_at
@@ -91,12 +93,23 @@ def augmented(root, classes):
     return root
 
 
-def test_turned_and_flipped_copies_do_not_raise_the_estimate(tiny, tmp_path, caplog):
+def test_turned_and_flipped_copies_do_not_raise_the_estimate(tiny, tmp_path):
     fitted = Classifier(tiny).fit(augmented(tmp_path, 3))
     assert fitted._fit.data.units.tolist() == [8, 8, 8]
     assert fitted.measure().low < 100 / 3
-    benchmark(tmp_path, way=3, size=SIDE)
-    assert "48 image(s) are copies of others in their class" in caplog.text
+
+
+def test_no_episode_has_a_photo_in_its_support_and_a_copy_among_its_queries(tmp_path):
+    splits = Splits(train=["0", "1"], val=["2", "3"], test=["4", "5"])
+    of_the_lab = OwnImages(examples_at(augmented(tmp_path, 6)), splits, SIDE).load()[0]["test"]
+    for images in (of_the_lab, images_of(tmp_path, "test", SIDE, tmp_path).split):
+        shape = EpisodeShape(way=2, shot=3, queries=3)
+        episodes = sample_episodes(images.rows, shape, 0, range(20))
+        # Turning or flipping an image leaves the sum of its pixels as it is.
+        sums = images.images.sum((1, 2, 3), dtype=int)
+        gaps = np.abs(sums[episodes.support][:, :, None] - sums[episodes.query][:, None])
+        assert gaps.min() > 0
+        assert len(np.unique(sums)) < len(sums)
 
 
 def test_the_lab_finds_a_turned_copy_in_another_split(tmp_path):

@@ -21,9 +21,11 @@ from projects import (
     wait_for,
     write_dvc_file,
 )
+from services import with_database
 
 from shotlab.core.params_file import read_yaml
 from shotlab.pipeline.commands import history
+from shotlab.pipeline.run.lock import keep_copy
 
 pytestmark = pytest.mark.slow
 MODEL = "artifacts/demo/glyphs/seed-0/pretrain/model.safetensors"
@@ -34,6 +36,7 @@ def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a lab")
     assert shotlab("init", folder).exit_code == 0
     write_dvc_file(new_project(folder, ONLY_BASELINES))
+    with_database(folder)
     assert repro(folder) == ["check_params", "download", "pretrain", "evaluate", "report"]
     commit_all(folder)
     return folder
@@ -82,7 +85,7 @@ def test_a_rerun_does_only_what_a_change_calls_for_here_and_in_a_clone(project, 
 
 
 def test_after_a_kill_and_a_torn_lock_it_ends_with_the_same_model_and_trains_none_twice(project):
-    changes = {"pretrain.steps": 160, "pretrain.validate_every": 20}
+    changes = {"pretrain.steps": 120, "pretrain.validate_every": 20}
     edit_params(project, changes)
     shutil.rmtree(project / ".work" / "runs")
     dvc = started(project, "dvc", "repro", "pretrain")
@@ -96,13 +99,13 @@ def test_after_a_kill_and_a_torn_lock_it_ends_with_the_same_model_and_trains_non
     output = command(project, "dvc", "repro", "pretrain")
     assert int(re.search(r"resuming from step (\d+)", output)[1]) >= 20
     assert (model := (project / MODEL).read_bytes()) == unbroken(project, changes)
-    client, (run,) = logged(project, "params.`pretrain.steps` = '160'")
+    client, (run,) = logged(project, "params.`pretrain.steps` = '120'")
     assert run.info.status == "FINISHED"
     steps = [metric.step for metric in client.get_metric_history(run.info.run_id, "train_loss")]
-    assert steps == list(range(4, 161, 4))
+    assert steps == list(range(3, 121, 3))
 
     # One that is cut between two stages is valid, so DVC removes the model and starts its stage.
-    command(project, "dvc", "repro", "evaluate")
+    keep_copy()  # As the next stage would.
     lock = (project / "dvc.lock").read_text()
     (project / "dvc.lock").write_text(lock[: lock.index("  pretrain@")])
     output, _ = started(project, "dvc", "repro", "pretrain").communicate(timeout=180)

@@ -175,7 +175,7 @@ def test_a_file_that_is_not_yaml_is_refused(tmp_path, text, message):
         ({"tune.space": {"episode.shot": {"low": 1, "high": 35}}}, r"under tune.space"),
         ({"bsmall.classification.queries": 80}, r"80 images .*\n.*bsmall.settings.glyphs"),
         ({"validation.way": 9}, r"8 classes in glyphs's val split"),
-        ({"evaluate.oracle.extra_images": 61}, r"61 extra images needs 81"),
+        ({"evaluate.oracle.extra_images": 71}, r"71 extra images needs 81"),
     ],
 )
 def test_an_impossible_episode_is_refused_before_there_is_any_data(tmp_path, changes, message):

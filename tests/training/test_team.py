@@ -22,6 +22,7 @@ from projects import (
     started,
 )
 from server import free_port
+from services import with_database
 
 from shotlab.core.storage import read_json
 from shotlab.models.loading import load_model
@@ -128,7 +129,7 @@ def launch(folder, address):
 
 @pytest.mark.usefixtures("one_thread")
 def test_a_parameter_runs_a_stage_in_two_processes_or_on_two_hosts(tmp_path):
-    alone = new_project(tmp_path / "alone", MAIN_PATH)
+    with_database(alone := new_project(tmp_path / "alone", MAIN_PATH))
     run_stage(alone, "download@demo-glyphs")
     two, *hosts = (shutil.copytree(alone, tmp_path / name) for name in ("two", "a", "b"))
     edit_params(two, {"parallel.processes": 2})

@@ -15,15 +15,13 @@ from shotlab.data.imageset import ImageSet, by_class, fingerprint
 from shotlab.datasets.table import DATASETS, load_dataset
 from shotlab.errors import ShotlabError
 from shotlab.inputs.batches import read_squares
-from shotlab.inputs.copies import copies_among, warn_of_ungrouped
+from shotlab.inputs.copies import copies_among, with_copies
 from shotlab.inputs.examples import LAB_LIMITS, Examples, checked_labels, column, group_numbers
 from shotlab.inputs.given import dataset_examples, is_dataset
 
 # The side at which each is usually scored. Anything else gets `USUAL_SIZE`.
 SIZES = {"glyphs": 16, "symbols": 16, "omniglot": 28, "fc100": 32, "cifar_fs": 32}
 USUAL_SIZE = 84
-# How many of a user's images are searched for copies, to warn of them.
-SEARCHED = 5_000
 
 Source = str | PathLike[str] | Dataset | tuple[Tensor, Any] | tuple[Tensor, Any, Any]
 
@@ -73,7 +71,6 @@ def _as_they_are(images: Images, size: int | None) -> Images:
 def _read(dataset: str, examples: Examples, size: int) -> Images:
     pixels = read_squares(examples.sources, size)
     names = examples.classes[examples.labels].astype(str)
-    warn_of_ungrouped(copies_among(pixels[:SEARCHED], examples.labels[:SEARCHED]), examples)
     return _grouped(dataset, pixels, names, examples.groups)
 
 
@@ -104,5 +101,6 @@ def _check_brightness(top: float) -> None:
 
 
 def _grouped(dataset: str, pixels: np.ndarray, names: np.ndarray, groups: np.ndarray) -> Images:
-    classes = by_class(pixels, names, groups)
+    labels = np.unique(names, return_inverse=True)[1]
+    classes = by_class(pixels, names, with_copies(groups, copies_among(pixels, labels), labels))
     return Images(dataset, fingerprint(*classes), ImageSet.from_classes(*classes))

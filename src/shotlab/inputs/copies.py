@@ -12,8 +12,6 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 from torch.nn import functional as F
 
-from shotlab.inputs.examples import Examples
-
 log = logging.getLogger(__name__)
 
 SIDE, MARGIN = 16, 2
@@ -69,20 +67,21 @@ def copies_among(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return near_duplicates(None, small, labels, align=False)
 
 
-def warn_of_ungrouped(copies: np.ndarray, examples: Examples) -> None:
-    """Name the copies that an episode could have in both its support and its queries.
+def with_copies(groups: np.ndarray, copies: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The groups, joined so that the copies within a class share one.
 
-    `copies` numbers the sets of the examples, or of the first so many.
+    An episode then has no photo in its support and a copy of it among its queries.
     """
-    groups = examples.groups[: len(copies)]
-    keys = copies * len(examples.classes) + examples.labels[: len(copies)]
-    _, first, own = np.unique(keys, return_index=True, return_inverse=True)
-    if len(rows := np.flatnonzero(groups != groups[first[own]])):
-        log.warning(
-            "At least %d image(s) are copies of others in their class, as %s is of %s, which "
-            "raises the scores. Remove them, or give each photo's copies one `group` in a CSV.",
-            *(len(rows), examples.name(rows[0]), examples.name(first[own[rows[0]]])),
-        )
+    within_class = np.unique([copies, labels], axis=1, return_inverse=True)[1].ravel()
+    together = joined(groups, within_class)
+    if len(np.unique(together)) == len(np.unique(groups)):
+        return groups
+    log.warning(
+        "%d image(s) are copies of others in their class. No episode has one in its support and "
+        "another among its queries.",
+        len(labels) - within_class.max() - 1,
+    )
+    return together
 
 
 def same_picture(small: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -76,7 +76,11 @@ def on_pretrained_stem(scoring: Scoring) -> Learner:
 
 def as_trained(name: str, recipe: Recipe, **fields: Any) -> Method:
     """A stored network, scored as it is, on the training classes too."""
-    usual = {"splits": ("val", "test", "train"), "commands": ("predict", "fit"), "plain": True}
+    usual: dict[str, Any] = {
+        "splits": ("val", "test", "train"),
+        "commands": ("predict", "fit"),
+        "plain": True,
+    }
     return Method(name, [recipe], **usual | fields)
 
 

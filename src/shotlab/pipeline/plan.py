@@ -52,7 +52,7 @@ class Stage:
     def cell(self) -> dict[str, str | int]:
         """Its profile, data set, seed and variant, as far as it has them, by their axes."""
         every = {"p": self.lab.profile, "d": self.dataset, "s": self.seed, "m": self.variant}
-        return {axis: value for axis, value in every.items() if value not in (None, "")}  # type: ignore[misc]
+        return {axis: value for axis, value in every.items() if value not in (None, "")}
 
     @property
     def address(self) -> str:
@@ -74,7 +74,7 @@ class Stage:
     def modules(self) -> list[str]:
         """Where its recipes and methods are defined. A partial function counts as what it wraps."""
         recipes = [run.recipe for run in self.runs]
-        functions = [one for recipe in recipes for one in (recipe.job, recipe.params)]
+        functions: list[object] = [one for recipe in recipes for one in (recipe.job, recipe.params)]
         functions += [one for s in self.scorings for one in (s.method.learner, s.method.measure)]
         named = (module for recipe in recipes for module in recipe.code)
         return [*(getattr(one, "func", one).__module__ for one in functions), *named]

@@ -46,7 +46,11 @@ def test_it_covers_every_kind_of_stage_follows_the_steps_and_writes_nothing(tmp_
     monkeypatch.setattr(costs, "SECONDS_EACH", 0)
     monkeypatch.setattr(provenance, "seconds_running", lambda: 0)
     changes = {"pretrain.validate_every": 10**6, "ablate.dag_uniform.episode.way": 7}
-    new_project(tmp_path, {"plugins": EXAMPLES} | changes)
+    # One of each kind, with small episodes.
+    changes |= {"methods.ablate_with_controllers": [], "methods.first_dataset": ["alpha_oracle"]}
+    changes |= {"evaluate.shots": [1], "controllers.shots": [1], "validation.shots": [1]}
+    changes |= {"evaluate.test_episodes": 2, "bsmall.settings.glyphs": [{"way": 5, "shot": 1}]}
+    new_project(tmp_path, {"plugins": EXAMPLES, "methods.ablate": ["dag_uniform"]} | changes)
     shutil.copytree(ROOT / "plugins", tmp_path / "plugins")
     before, first = sorted(tmp_path.iterdir()), minutes(tmp_path)
     assert {
@@ -57,7 +61,7 @@ def test_it_covers_every_kind_of_stage_follows_the_steps_and_writes_nothing(tmp_
         "glyphs bsmall bsmall",
         "sinusoid bsmall_sensors line",
     } < set(first)
-    new_project(tmp_path, ONLY_BASELINES | changes | {"pretrain.steps": 606, "seeds": [0, 1]})
+    new_project(tmp_path, changes | ONLY_BASELINES | {"pretrain.steps": 606, "seeds": [0, 1]})
     assert list(second := minutes(tmp_path)) == ["glyphs pretrain", "glyphs evaluate", "all"]
     assert second["glyphs pretrain"] == pytest.approx(2 * (first["glyphs pretrain"] + 10), abs=0.15)
     assert sorted(tmp_path.iterdir()) == before

@@ -1,6 +1,7 @@
 """Reading a user's classes as `fit` does, and finding images that cross the splits."""
 
 import logging
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from shotlab.data.episodes import usable_images
 from shotlab.data.imageset import ImageSet, by_class, fingerprint
 from shotlab.errors import ShotlabError
 from shotlab.inputs.batches import read_squares
-from shotlab.inputs.copies import copies_among, warn_of_ungrouped
+from shotlab.inputs.copies import copies_among, with_copies
 from shotlab.inputs.examples import LAB_LIMITS, Examples
 from shotlab.inputs.images import NAMED
 
@@ -20,18 +21,19 @@ log = logging.getLogger(__name__)
 
 
 class OwnImages:
-    """A user's images at one size. `pixels` has a row for each of the examples."""
+    """A user's images at one size. `pixels` has a row for each of the examples.
+
+    The copies of a photo are one group, whether or not the user said so.
+    """
 
     def __init__(self, examples: Examples, splits: Splits, size: int) -> None:
-        self.examples, self.splits = examples, splits
+        self.splits = splits
         self.names = examples.classes[examples.labels]
         _check_classes(examples.classes.tolist(), splits)
         self.pixels = read_squares(examples.sources, size)
-
-    def classes(self) -> dict[str, list[np.ndarray]]:
-        """The images of each class that is in a split, without their groups."""
-        images, _ = by_class(self.pixels, self.names, self.examples.groups)
-        return {name: images[name] for _, names in self.splits for name in names}
+        self.copies = copies_among(self.pixels, examples.labels)
+        groups = with_copies(examples.groups, self.copies, examples.labels)
+        self.examples = replace(examples, groups=groups)
 
     def load(self) -> tuple[dict[str, ImageSet], str]:
         """Each split with its groups, and the whole's fingerprint, as `load_dataset` gives them."""
@@ -40,13 +42,13 @@ class OwnImages:
             split: ImageSet.from_classes({name: images[name] for name in names}, groups)
             for split, names in self.splits
         }
-        return sets, fingerprint(self.classes(), groups)
+        listed = {name: images[name] for _, names in self.splits for name in names}
+        return sets, fingerprint(listed, groups)
 
     def warn_of_leaks(self) -> int:
         """Name and count the images that another split has too, even resized, turned or flipped."""
-        warn_of_ungrouped(copies := copies_among(self.pixels, self.examples.labels), self.examples)
         rows = {split: np.flatnonzero(np.isin(self.names, names)) for split, names in self.splits}
-        lines = []
+        lines, copies = [], self.copies
         for first, second in combinations(rows, 2):
             original = dict(zip(copies[rows[first]], rows[first], strict=True))
             for row in (row for row in rows[second] if copies[row] in original):

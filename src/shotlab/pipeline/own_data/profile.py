@@ -33,9 +33,15 @@ HUB_SIZE, SCRATCH_SIZE, WEIGHTS_SIZE = 128, 32, 84
 def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | None) -> str:
     """The text of params.yaml."""
     examples = examples_at(source)
-    counts = Counter(usable_counts(examples))
-    class_splits.check_enough(list(counts), source)
-    smallest, images = counts.most_common()[-1]
+    classes = examples.classes.tolist()
+    class_splits.check_enough(classes, source)
+    if splits_file:
+        splits = class_splits.listed(splits_file, classes)
+    else:
+        splits = class_splits.as_given(examples, seed) or class_splits.drawn(classes, seed)
+    network = _network(stem or DEFAULT_STEM)
+    (own := OwnImages(examples, splits, network["size"])).warn_of_leaks()
+    smallest, images = Counter(usable_counts(own.examples)).most_common()[-1]
     if images < LEAST_IMAGES:
         raise ShotlabError(
             f'Class "{smallest}" has {images} image(s), and the pipeline needs {LEAST_IMAGES} of '
@@ -45,12 +51,6 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
         log.warning(
             'Class "%s" has only %d images, so all episodes are made smaller.', smallest, images
         )
-    if splits_file:
-        splits = class_splits.listed(splits_file, list(counts))
-    else:
-        splits = class_splits.as_given(examples, seed) or class_splits.drawn(list(counts), seed)
-    network = _network(stem or DEFAULT_STEM)
-    OwnImages(examples, splits, SCRATCH_SIZE).warn_of_leaks()
 
     shot, half = min(5, images // 2), images // 2
     search_shot = min(5, half // 2)

@@ -105,11 +105,11 @@ class Rehearsal:
             for one in s.runs
         }
         for training in trainings:
-            length, turns = (
-                study if study and study.steps else training.job,
-                math.ceil(training.copies / torch.get_num_threads()),
+            length = study if study and study.steps else training.job
+            turns = math.ceil(training.copies / torch.get_num_threads())
+            each = self.meter.training(training.job, scale)(
+                length.steps or 0, length.validate_every or 1
             )
-            each = self.meter.training(training.job, scale)(length.steps, length.validate_every)
             seconds += turns * (study.trials if study else 1) * each
             if not study and run.record.relative_to(self.scratch) in needed:
                 run.save(training)
