@@ -68,6 +68,21 @@ def test_the_commands_and_benchmark_each_take_their_split(tmp_path, tiny):
         benchmark(root)
 
 
+def test_a_lone_training_split_is_never_read_as_held_out(tmp_path):
+    write(tmp_path, "train/a/0.png", "train/b/0.png")
+    assert found(tmp_path) == {"train/a/0.png": "a", "train/b/0.png": "b"}
+    with pytest.raises(ShotlabError, match="no test or val split"):
+        given_examples(tmp_path, held_out=True)
+    with pytest.raises(ShotlabError, match="no test split"):
+        benchmark(tmp_path, split="test")
+
+
+def test_splits_within_each_class_are_kept_apart(tmp_path):
+    write(tmp_path, *(f"{name}/{split}/0.png" for name in "ab" for split in ("train", "test")))
+    assert found(tmp_path) == {"a/train/0.png": "a", "b/train/0.png": "b"}
+    assert found(tmp_path, held_out=True) == {"a/test/0.png": "a", "b/test/0.png": "b"}
+
+
 def test_mvtec_gives_good_parts_to_fit_and_defects_to_evaluate(tmp_path):
     write(tmp_path, "train/good/000.png", "test/good/000.png", "test/cut/000.png", "license.txt=x")
     write(tmp_path, "!ground_truth/cut/000_mask.png")
@@ -158,6 +173,8 @@ def test_predictions_and_logs_beside_one_class_change_nothing(tmp_path):
         (["train/images/0.jpg", "train/labels/0.txt=0", "val/images/0.jpg"], "have no classes"),
         (["0.jpg", "1.jpg", "old/0.jpg"], "2 images beside"),
         (["val/a/0.jpg", "test/a/0.jpg"], "no train split"),
+        (["test/a/0.jpg", "test/b/0.jpg"], "no train split"),
+        (["nut/train/good/0.jpg", "pin/train/good/0.jpg"], "data sets and not classes"),
         (["train/a/0.jpg", "train/b/0.jpg", "new/0.jpg"], "could be a class, or a split"),
         (["pets/cat/0.jpg", "pets/dog/0.jpg"], "pets has several"),
         (["fold1/a/0.jpg", "fold2/a/0.jpg"], "parts of a data set"),

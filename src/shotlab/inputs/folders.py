@@ -43,8 +43,9 @@ def folder_rows(root: Path, wanted: Sequence[str], most: int) -> list[Row]:
 
 
 def chosen_splits(source: Path, present: Collection[str], wanted: Sequence[str]) -> Collection[str]:
-    """The first of the `wanted` splits that is `present`. All, if there is no choice to make."""
-    if not wanted or len(present) < 2:
+    """The first of the `wanted` splits that is `present`. All, if the user has already chosen."""
+    named = source.is_file() or {*present} <= {"", names.split_named(source.resolve().name)}
+    if not wanted or (len(present) < 2 and (named or {*present} <= {*wanted})):
         return present
     if not (found := [split for split in wanted if split in present][:1]):
         raise ShotlabError(
@@ -74,6 +75,8 @@ def _rows(root: Path, wanted: Sequence[str], most: int) -> list[Row]:
         rows = _rows(inner[0], wanted, most)
     else:
         rows = _class_rows(root, folders, files, most)
+        if len(rows) <= FILES_A_PHOTO * most:
+            rows = _with_inner_splits(root, rows)
     tables, unlabelled = _tables(files, rows), [row for row in rows if not row.label]
     if not unlabelled:
         _check_tables_agree(root, tables, rows)
@@ -178,6 +181,23 @@ def _class_rows(root: Path, folders: list[Path], files: list[Path], most: int) -
     if loose:
         log.warning("Left out %d image(s) in no class's folder, such as %s.", len(loose), loose[0])
     return rows
+
+
+def _with_inner_splits(root: Path, rows: list[Row]) -> list[Row]:
+    """With their splits, if every class has its own, as in apple/train/ and apple/test/."""
+    below = [row.path.relative_to(root).parts[1:-1] for row in rows]
+    split = [
+        row._replace(split=names.split_named(folders[0])) if folders else row
+        for row, folders in zip(rows, below, strict=True)
+    ]
+    if {row.label for row in split if row.split} != {row.label for row in rows}:
+        return rows
+    if not all(row.split for row in split) or any(len(folders) > 1 for folders in below):
+        raise ShotlabError(
+            f"The folders of {root}, such as {rows[0].label}, have splits of their own, and seem "
+            "to be data sets and not classes.\nGive one of them, or list the images in a CSV."
+        )
+    return split
 
 
 def _tables(files: list[Path], rows: list[Row]) -> list[Path]:

@@ -72,7 +72,7 @@ def _letters(name: str) -> str:
 
 
 def _plainest(name: str) -> str:
-    """Without case, wide or invisible letters, and stops. Signs and decimal points still count."""
+    """Without case, wide or invisible letters, and stops. Signs and fractions still count."""
     letters = unicodedata.normalize("NFKC", name).casefold()
     visible = "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
-    return re.sub(r"[.,;:。、](?!\d)|[\s_]", "", visible)
+    return re.sub(r"[.,;:。、](?!\d)|[\s_]|(?<=\d)\.0+$", "", visible)
