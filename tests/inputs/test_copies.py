@@ -14,7 +14,7 @@ from shotlab.classifier import Classifier
 from shotlab.core.lab import Splits
 from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
-from shotlab.inputs.copies import joined, near_duplicates, thumbnails
+from shotlab.inputs.copies import copies_among, joined, near_duplicates, thumbnails
 from shotlab.inputs.images import read
 from shotlab.pipeline.own_data.images import OwnImages, examples_at
 
@@ -81,6 +81,13 @@ def test_a_photo_in_more_poses_than_an_image_has_neighbours_is_one_set():
     crops = [image.crop(box) for image in originals for box in ((0, 0, 48, 40), (1, 1, 48, 40))]
     images = [image.transpose(pose) for image in crops for pose in Image.Transpose]
     assert duplicates_among(images, np.arange(84) // 42).tolist() == (np.arange(84) // 14).tolist()
+
+
+def test_cropped_copies_are_found_without_a_network():
+    boxes = (0, 0, 48, 40), (2, 1, 47, 39)
+    images = [photo(0, number).crop(box) for number in range(12) for box in boxes]
+    pixels, photos = np.stack([read(image, SIDE) for image in images]), np.arange(24) // 2
+    assert copies_among(pixels, photos % 2).tolist() == photos.tolist()
 
 
 def augmented(root, classes):

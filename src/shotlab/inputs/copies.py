@@ -24,6 +24,8 @@ NEAR = 0.08
 TIGHTEST = 0.1
 # Smaller distances are noise. A class of fewer images says too little about its own.
 NOISE, FEW_IMAGES = 1e-3, 6
+# Aligning takes a few milliseconds an image, so larger data sets go without it.
+MOST_ALIGNED = 10_000
 
 
 def thumbnails(pixels: Tensor) -> Tensor:
@@ -64,7 +66,7 @@ def copies_among(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The sets of copies among any number of (side, side, RGB) images, found without a network."""
     parts = np.array_split(pixels, 1 + len(pixels) // 64)
     small = np.concatenate([thumbnails(torch.tensor(part)).numpy() for part in parts])
-    return near_duplicates(None, small, labels, align=False)
+    return near_duplicates(None, small, labels, align=len(labels) <= MOST_ALIGNED)
 
 
 def with_copies(groups: np.ndarray, copies: np.ndarray, labels: np.ndarray) -> np.ndarray:
