@@ -92,6 +92,22 @@ def test_a_model_is_scored_in_evaluation_mode_and_left_as_it_was(way, episodes, 
     assert state(model) == before
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    "made", [torch.jit.script, lambda net: torch.jit.trace(net.eval(), PIXELS)]
+)
+def test_a_torchscript_model_scores_as_its_source(made, episodes):
+    net = nn.Sequential(nn.Conv2d(3, 2, 4, 4), nn.BatchNorm2d(2))
+    scores = [shotlab.evaluate(one, episodes).accuracies for one in (net, made(net))]
+    assert (scores[0] == scores[1]).all()
+
+
+def test_a_lazy_model_is_scored(episodes):
+    net = nn.LazyConv2d(2, 4, 4)
+    first, again = (shotlab.evaluate(net, episodes).accuracies for _ in range(2))
+    assert (first == again).all()
+
+
 def test_a_method_gets_the_type_of_its_modules_weights(episodes):
     model = Net().double()
     result = shotlab.evaluate(model.forward_features, episodes)

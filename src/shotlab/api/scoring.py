@@ -108,7 +108,8 @@ def _name(head: object) -> str:
 
 def _like(thing: object) -> Tensor:
     """An empty tensor of the type and device of a module's weights."""
-    return next((w.new_empty(0) for w in _weights(thing) if w.is_floating_point()), torch.empty(0))
+    floats = (w for w in _weights(thing) if w.dtype.is_floating_point)
+    return next((torch.empty(0, dtype=w.dtype, device=w.device) for w in floats), torch.empty(0))
 
 
 def _weights(thing: object) -> list[nn.Parameter]:

@@ -86,7 +86,7 @@ def preserved(module: nn.Module) -> Iterator[None]:
                 _set_mode(part, training)
         for table, name, tensor, data, values in kept:
             # A buffer of another shape is a cache that has grown, and other attributes know that.
-            if getattr(table.get(name), "shape", None) == values.shape:
+            if name in table and getattr(table[name], "shape", None) == values.shape:
                 if table[name] is not tensor:
                     table[name] = tensor  # type: ignore[assignment]
                 if tensor.device != data.device or tensor.dtype != data.dtype:
