@@ -516,9 +516,15 @@ stages:
       - src/shotlab/heads
       - src/shotlab/training
       - src/shotlab/evaluation
+      - src/shotlab/methods/anil.py
+      - src/shotlab/methods/baseline_plus.py
       - src/shotlab/methods/baselines.py
+      - src/shotlab/methods/catalogue.py
+      - src/shotlab/methods/feat.py
+      - src/shotlab/methods/heads.py
       - src/shotlab/methods/metadapt
       - src/shotlab/methods/plugins
+      - src/shotlab/methods/relation_net.py
       - src/shotlab/plugins/set_controller.py
       - artifacts/demo/settings/controller_evaluate@${key}.json
       - artifacts/demo/glyphs/data

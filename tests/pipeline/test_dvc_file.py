@@ -180,8 +180,9 @@ def test_a_stage_depends_on_all_the_code_that_its_recipes_and_methods_import(lap
             for path in files
             if path.name != "__init__.py" and not any(map(path.is_relative_to, stage.code))
         }
-        # A method's file also says how it is scored, which decides no weight.
-        assert missed <= {"errors.py", "evaluation"}, stage.name
+        # A method's file also says how it is scored, which decides no weight. The readers of
+        # images reach it through `download`.
+        assert missed <= {"errors.py", "evaluation", "datasets", "inputs"}, stage.name
 
 
 @pytest.mark.parametrize(
@@ -227,6 +228,19 @@ def test_what_a_plug_in_imports_or_reads_makes_it_stale_and_dvc_sees_that(tmp_pa
     assert changed(before, settings(tmp_path)) == (own if counts else set())
     watched = read_yaml(tmp_path / "dvc.yaml")["stages"]["check_params"]["deps"]
     assert any(map(Path(file).is_relative_to, watched))
+
+
+def test_a_plug_in_that_only_registers_a_method_is_watched(tmp_path, monkeypatch):
+    (tmp_path / "plugins").mkdir()
+    monkeypatch.setattr("plugins.__path__", [str(tmp_path / "plugins")])
+    (file := tmp_path / "plugins" / "plainly.py").write_text(
+        "from shotlab.evaluation.method import Method\n"
+        "from shotlab.methods.baselines import PRETRAIN\n"
+        "def methods(lab):\n    yield Method('plainly', [PRETRAIN], splits=['val'])\n"
+    )
+    before = settings(new_project(tmp_path, MAIN_PATH | {"methods.main": ["plainly"]}))
+    file.write_text(file.read_text().replace("'val'", "'val', 'test'"))
+    assert changed(before, settings(tmp_path)) == {"evaluate_plainly"}
 
 
 def test_a_stems_file_is_watched_and_may_be_absent_once_read(tmp_path):

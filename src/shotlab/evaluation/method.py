@@ -118,6 +118,7 @@ class Method:
         control: Whether it is only there to measure other methods against.
         commands: Which of `predict` and `fit` do with its model what was scored, for any classes.
         plain: Whether it scores its last recipe's model with nothing added.
+        module: The module that registers it, which shotlab fills in.
     """
 
     name: str
@@ -139,6 +140,7 @@ class Method:
     control: bool = False
     commands: Sequence[str] = ()
     plain: bool = False
+    module: str = __name__
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,12 +227,13 @@ class Scoring:
     @property
     def recorded_params(self) -> Changes:
         """All the parameters that decide its scores, besides those of its models."""
-        found = {"evaluate": self.protocol.model_dump(), "method": self.method.params}
-        if cap := self.lab.at(f"evaluate.learners.{self.method.name}.episodes"):
-            found["episodes"] = cap
-        if self.variations:
-            found["also_score"] = self.lab.also.model_dump(exclude={"methods"})
-        return found
+        also = self.lab.also.model_dump(exclude={"methods"})
+        return {
+            "evaluate": self.protocol.model_dump(),
+            "method": self.method.params,
+            "episodes": self.lab.at(f"evaluate.learners.{self.method.name}.episodes"),
+            "also_score": also if self.variations else None,
+        }
 
     @cached_property
     def hardware(self) -> Hardware:

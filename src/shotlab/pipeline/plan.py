@@ -76,7 +76,8 @@ class Stage:
         recipes = [run.recipe for run in self.runs]
         functions: list[object] = [one for recipe in recipes for one in (recipe.job, recipe.params)]
         functions += [one for s in self.scorings for one in (s.method.learner, s.method.measure)]
-        named = (module for recipe in recipes for module in recipe.code)
+        named = [module for recipe in recipes for module in recipe.code]
+        named += [one.method.module for one in self.scorings]
         return [*(getattr(one, "func", one).__module__ for one in functions), *named]
 
     @cached_property

@@ -7,6 +7,7 @@ yields `Method` records. It may also have `SECTIONS`, the types of further parts
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
@@ -35,7 +36,11 @@ def modules() -> Iterator[ModuleType]:
 
 def offered(lab: Lab) -> list[Method]:
     """Every method that these parameters describe, listed or not."""
-    return [method for module in modules() for method in module.methods(lab)]
+    return [
+        replace(method, module=module.__name__)
+        for module in modules()
+        for method in module.methods(lab)
+    ]
 
 
 def sections(lab: Lab) -> dict[str, Any]:

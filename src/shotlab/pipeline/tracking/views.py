@@ -102,7 +102,7 @@ def score_view(path: Path, scores: Record, origin: Record) -> View:
         tags |= {"model_file": scored["file"], "model_sha256": scored["sha256"]}
 
     # Where two trainings differ in a parameter of the same name, the earlier is named by its file.
-    params = flattened(origin["params"])
+    params = flattened({name: one for name, one in origin["params"].items() if one is not None})
     for model in reversed(origin["models"]):
         for name, value in flattened(model["params"]).items():
             if params.setdefault(name, value) != value:
