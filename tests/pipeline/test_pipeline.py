@@ -32,6 +32,7 @@ from shotlab.evaluation.scores import Scores
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
 from shotlab.pipeline.freshness import why_stale
+from shotlab.report.results import Results
 from shotlab.training.pretrain import PretrainJob
 
 pytestmark = pytest.mark.slow
@@ -139,6 +140,16 @@ def test_the_transfer_keeps_the_sources_alpha_on_the_targets_stem(project):
     assert torch.equal(moved.block.alpha, source.block.alpha)
     assert not torch.equal(moved.block.alpha, native.block.alpha)
     torch.testing.assert_close(moved.stem.state_dict(), native.stem.state_dict())
+
+
+def test_test_classes_that_the_transfers_source_trained_on_are_counted(copy):
+    source, target = (copy / f"results/demo/{name}/download.json" for name in ("glyphs", "symbols"))
+    record = read_json(target, "record")
+    record["counts"]["test"] = {next(iter(read_json(source, "record")["counts"]["train"])): 9}
+    write_json(target, "record", record)
+    with contextlib.chdir(copy):
+        results = Results(plan_of(copy))
+        assert list(map(results.seen_classes, ("glyphs", "symbols"))) == [{"symbols": 1}, {}]
 
 
 def test_the_uniform_ablation_keeps_alpha_uniform(project):
@@ -249,6 +260,7 @@ def test_a_score_names_its_weights_and_is_stale_once_those_or_a_parameter_change
         ({"evaluate.queries": 9}, "pixels", "evaluate.queries is 9, and it was scored with 5"),
         ({"evaluate.finetune.lr": 0.5}, "metadapt", "finetune.lr is 0.5"),
         ({"search.alpha_lr": 0.1}, "dag_uniform", "search.alpha_lr is 0.1, and its study ran"),
+        ({"evaluate.learners.resnet12.episodes": 1}, "resnet12", "episodes is 1"),
         ({"data.glyphs.size": 32}, "pixels", "data.glyphs.size is 32"),
         ({"bsmall.classification.lr": 0.5}, "maml", "lr is 0.5"),
     ],

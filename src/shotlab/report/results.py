@@ -145,11 +145,20 @@ class Results:
             for shape in one.shapes
         }
 
-    def seen_classes(self, other: str) -> set[str]:
-        """The test classes of `other` that have the name of a class that the lab trains on."""
-        names = self.lab.datasets[0], other
-        trained, scored = (self.record(name, "download").get("counts", {}) for name in names)
-        return {*trained.get("train", ())} & {*scored.get("test", ())}
+    def seen_classes(self, dataset: str) -> dict[str, int]:
+        """By data set, how many test classes have the name of a training class of `dataset`.
+
+        Only data sets count that are scored with something that was trained on `dataset`.
+        """
+
+        def classes(name: str, split: str) -> set[str]:
+            return {*self.record(name, "download").get("counts", {}).get(split, ())}
+
+        firsts = (scorings[0] for scorings in self.scorings.values())
+        trained = (one for one in firsts if any(run.dataset == dataset for run in one.lineage))
+        others = sorted({name for one in trained for name in one.datasets} - {dataset})
+        shared = {name: len(classes(dataset, "train") & classes(name, "test")) for name in others}
+        return {name: count for name, count in shared.items() if count}
 
     def baseline(self, dataset: str, stage: str = "pretrain") -> str | None:
         """The first method that was scored with that stage's model, and adds nothing."""
