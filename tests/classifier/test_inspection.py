@@ -146,16 +146,10 @@ def test_evaluate_gives_the_balanced_accuracy_and_the_confusion(
     assert "Balanced accuracy: 91.7% (95% interval" in done.stdout
     assert re.search(r"\nblue +3 +0 +1\n", done.stdout)
     assert "no class other, so the accuracy leaves them out" in caplog.text
-    assert "fitted to" not in caplog.text
+    assert "copies" not in caplog.text
     assert "as --good: blue" in str(
         shotlab("evaluate", "--model", model, new, "--good", "x").exception
     )
-
-
-@pytest.mark.usefixtures("blank_figures")
-def test_evaluate_says_when_it_is_given_the_fitted_images(saved, support, caplog):
-    assert shotlab("evaluate", "--model", saved, support).exit_code == 0
-    assert "12 of these images look the same" in caplog.text
 
 
 @pytest.mark.usefixtures("blank_figures")

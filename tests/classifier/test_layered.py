@@ -208,6 +208,7 @@ def test_the_cpu_can_be_chosen_where_there_is_a_gpu(
 ):
     """The GPU that is found here is none, so any use of it would fail."""
     monkeypatch.setattr(estimator, "best_device", lambda: "meta")
+    photo(0, 9).save(support / "red" / "unseen.png")
     for words in (
         ["predict", "--support", support, "--model", tiny],
         ["predict", "--model", saved],

@@ -45,7 +45,7 @@ def test_only_the_reports_name_or_show_the_images_and_nothing_has_a_full_path(
     model = (out := tmp_path / "out") / "m.safetensors"
     for words in (
         ["fit", support, "--model", hub_folder, "--output", model],
-        ["evaluate", support, "--model", model],
+        ["evaluate", class_folders(tmp_path / "new", numbers=[8]), "--model", model],
         ["export", model, "--format", "mlflow"],
     ):
         assert shotlab(*words).exit_code == 0
@@ -111,7 +111,7 @@ def test_another_classifiers_examples_or_damaged_ones_are_not_used(tiny, saved, 
     assert pictured() == 0
 
 
-def test_a_shipped_classifier_still_knows_copies_of_its_images(tiny, support, tmp_path, caplog):
+def test_a_shipped_classifier_still_knows_copies_of_its_images(tiny, support, tmp_path):
     photo(0, 0).save(support / "red" / "0 again.jpg", quality=95)
     Classifier(tiny).fit(support).save(model := tmp_path / "m")
     shutil.rmtree(support)
@@ -120,7 +120,7 @@ def test_a_shipped_classifier_still_knows_copies_of_its_images(tiny, support, tm
     photo(1, 0).save(more / "green" / "0 again.jpg", quality=95)
     shutil.copy(more / "blue" / "8.png", more / "blue" / "8 again.png")
     assert shotlab("evaluate", more, "--model", model).exit_code == 0
-    assert "1 of these images look the same" in caplog.text
+    assert "Left out 1 image(s)" in (tmp_path / "m.evaluation.report/README.md").read_text()
     assert shotlab("fit", more, "--extend", model).exit_code == 0
     assert (
         "to 21 images of 3 classes, in 18 groups" in (tmp_path / "m.report/README.md").read_text()

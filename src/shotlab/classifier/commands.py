@@ -23,7 +23,7 @@ from shotlab.classifier.csv_files import (
     labels_in,
     send_row,
 )
-from shotlab.classifier.estimator import Classifier
+from shotlab.classifier.estimator import Classifier, check_tells_class
 from shotlab.classifier.evaluation import Evaluation
 from shotlab.classifier.predictions import Outcome, Prediction
 from shotlab.classifier.report.advice import near_chance
@@ -89,6 +89,8 @@ def evaluate(
     check_folder(output, EVALUATION)
     check_writable(output / "README.md", "--output")
     examples = given_examples(labelled, held_out=True)
+    if good is None:
+        check_tells_class(labelled, examples, one_class=len(classifier.classes_) == 1)
     if len(classifier.classes_) == 1 and good in examples.classes.tolist():
         classifier._fitted().classes = np.array([good])  # Its own name was only a folder's.
     evaluation = Evaluation(classifier._labelling(), classifier._thresholds(), examples, good)

@@ -1,18 +1,15 @@
 """A fitted classifier's answers on labelled images that it has not seen."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
-from torch import Tensor
 
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Accuracy, share_and_count, wilson
-from shotlab.classifier.layered.network import LayeredNetwork
+from shotlab.classifier.held_out import held_out
 from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
 from shotlab.classifier.roster import names_of
 from shotlab.core.progress import Progress
@@ -35,12 +32,13 @@ class Evaluation:
     """Classes are compared as text, since a folder's name is.
 
     For a class that the classifier lacks, the right answer is "unknown". If it never gives that
-    answer, the class is not `scored`.
+    answer, the class is not `scored`. Copies of the fitted images are not among the `examples`.
     """
 
     def __init__(
         self, labelling: Labelling, thresholds: Thresholds, examples: Examples, good: str | None
     ) -> None:
+        examples, self.notes = held_out(examples, labelling)
         self.labelling, self.thresholds, self.examples = labelling, thresholds, examples
         self.names = names_of(examples.sources)
         self.known = known = thresholds.classes.astype(str)
@@ -69,7 +67,7 @@ class Evaluation:
             if not thresholds.rejects:
                 way_out = "the accuracy leaves them out. With --unknown-below 0 it has them"
             log.warning("The classifier has no class %s, so %s.", lacking, way_out)
-        self.probabilities, self.novelty, self.repeated = self._outputs()
+        self.probabilities, self.novelty = self._outputs()
         self.predictions = list(map(thresholds.decide, self.probabilities, self.novelty))
         self.answers = np.array([str(one.label) for one in self.predictions])
         self.right = self.answers == np.where(familiar, self.truth, UNKNOWN)
@@ -117,18 +115,10 @@ class Evaluation:
             return float(roc_auc_score(good, -self.novelty))
         return float(roc_auc_score(good, self.probabilities[:, self.known == self.good][:, 0]))
 
-    def _outputs(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """Probabilities, novelty, and how many of the images the classifier was fitted to."""
+    def _outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's probabilities, and its novelty."""
         probabilities, novelty, faults = [], [], []
-        repeats: list[int] = []
-        with ExitStack() as stack:
-            if isinstance(network := self.labelling.network, LayeredNetwork):
-
-                def compare(_reader: object, _images: object, found: Sequence[Tensor]) -> None:
-                    repeats.append(int(network.memory.is_close(found[0].cpu()).any(1).sum()))
-
-                stack.enter_context(network.reader.register_forward_hook(compare))
-            progress = stack.enter_context(Progress("Labelling", len(self.truth), unit="images"))
+        with Progress("Labelling", len(self.truth), unit="images") as progress:
             for done, one in enumerate(self.labelling(self.examples.sources), 1):
                 if isinstance(one, UnreadableError):
                     faults.append(one)
@@ -137,10 +127,4 @@ class Evaluation:
                     novelty.append(one.novelty)
                 progress.update(done)
         refuse(faults)
-        if repeated := sum(repeats):
-            log.warning(
-                "%d of these images look the same as ones that the classifier was fitted to, "
-                "which flatters it. Leave them out.",
-                repeated,
-            )
-        return np.array(probabilities), np.array(novelty), repeated
+        return np.array(probabilities), np.array(novelty)

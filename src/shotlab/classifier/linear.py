@@ -1,6 +1,8 @@
 """The linear classifier: one head on the output of the best of some frozen models."""
 
+import zlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.measurement import Measurement, measure
 from shotlab.classifier.fitting.selection import choose
 from shotlab.classifier.network import Labeller, stored_encoder, stored_files, stored_name
-from shotlab.classifier.roster import Roster
+from shotlab.classifier.roster import Roster, saved_roster
 from shotlab.classifier.training import Fit
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import thumbnails
@@ -33,6 +35,9 @@ class Top(NamedTuple):
 
 
 class LinearNetwork(Labeller):
+    """`roster` has the fitted images, if they are known. Its own file holds nothing of them."""
+
+    roster: Roster | None = None
     centre: Tensor
     weight: Tensor
     bias: Tensor
@@ -68,8 +73,26 @@ class LinearNetwork(Labeller):
         classes, bits = np.array(header["classes"]), header.get("bits", FULL_BITS)
         return cls(encoder, Top(**arrays), classes, header["head"], bits)
 
+    def save_examples(self, path: Path) -> None:
+        """Write the roster. Each image's checksum is the head's, since it keeps no features."""
+        if self.roster is not None:
+            labels = self.roster.labels
+            self.roster.save(path, checksums=np.full(len(labels), self._checksum()), labels=labels)
+
+    def load_examples(self, path: Path) -> None:
+        """Take the roster that `save_examples` wrote, if it is this classifier's."""
+        if (saved := saved_roster(path)) and saved[1]["checksums"][0] == self._checksum():
+            names, labels, small = saved[0]["names"], saved[1]["labels"], saved[1]["thumbnails"]
+            groups = np.arange(len(labels))
+            self.roster = Roster(self.classes, labels, groups, names, [*map(Path, names)], small)
+
+    def _checksum(self) -> int:
+        return zlib.crc32(self.weight.cpu().numpy().tobytes())
+
 
 class LinearFit(Fit):
+    network: LinearNetwork
+
     def __init__(
         self,
         examples: Examples,
@@ -88,6 +111,7 @@ class LinearFit(Fit):
         self.roster = Roster.of(examples, embedded[best.model][1])
         top = Top(*self.choice.head, *familiarity(self.features[best.model], self.data))
         self.network = LinearNetwork(encoders[best.model], top, examples.classes, best.head, bits)
+        self.network.roster = self.roster
 
     def measure(self) -> Measurement:
         return measure(self.features, self.data)

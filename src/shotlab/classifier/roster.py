@@ -1,20 +1,26 @@
 """The labelled images as a classifier remembers them, without their pixels."""
 
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 
+from shotlab.core.storage import kind_of, read_arrays, write_arrays
 from shotlab.errors import ShotlabError
-from shotlab.inputs.copies import joined, same_picture, thumbnails
+from shotlab.inputs.copies import joined, near_duplicates, same_picture, thumbnails
 from shotlab.inputs.examples import LIMITS, Examples
 from shotlab.inputs.images import Source, UnreadableError, read
+
+log = logging.getLogger(__name__)
+
+NO_THUMBNAILS = "The thumbnails that `fit` wrote into NAME.report are not beside the classifier"
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,11 @@ class Roster:
                 return square
         return None
 
+    def save(self, path: Path, **arrays: np.ndarray) -> None:
+        """Write what is kept out of the classifier's file: names, places and thumbnails."""
+        header = {"names": self.names, "places": [way_to(one, path.parent) for one in self.sources]}
+        write_arrays(path, "examples", header, arrays | {"thumbnails": self.small})
+
     def check_room(self, more: Examples) -> None:
         if (self.classes.dtype.kind == "U") != (more.classes.dtype.kind == "U"):
             raise ShotlabError(
@@ -86,6 +97,24 @@ class Roster:
         small = np.concatenate([self.small, more.small[new]])
         groups = np.concatenate([groups[:own], groups[own:][new]])
         return type(self)(classes, labels, groups, names_of(sources), sources, small)
+
+
+def saved_roster(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
+    """What `Roster.save` wrote, or None if it is missing or damaged."""
+    try:
+        return read_arrays(path, "examples") if kind_of(path) == "examples" else None
+    except ShotlabError as error:  # The answers do not depend on this file.
+        log.warning("%s", error)
+        return None
+
+
+def copies_in(features: np.ndarray | None, small: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The sets of near-duplicates. An image whose thumbnail is NaN stands alone."""
+    sets, rows = -1 - np.arange(len(labels)), ~np.isnan(small[:, 0, 0, 0])
+    if rows.sum() > 1:
+        view = None if features is None else features[rows]
+        sets[rows] = near_duplicates(view, small[rows], labels[rows])
+    return sets
 
 
 def names_of(sources: Sequence[Source]) -> list[str]:

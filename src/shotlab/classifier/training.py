@@ -8,8 +8,8 @@ import numpy as np
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.network import Labeller
-from shotlab.classifier.roster import Roster
-from shotlab.inputs.copies import joined, near_duplicates
+from shotlab.classifier.roster import Roster, copies_in
+from shotlab.inputs.copies import joined
 from shotlab.inputs.images import NAMED
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Fit:
         """
         self.roster, self.copies, groups = roster, None, roster.groups
         if find_duplicates and len(groups) > 1:
-            self.copies = joined(*known, *(self._near_duplicates(*view) for view in views))
+            self.copies = joined(*known, *(copies_in(*view, roster.labels) for view in views))
             groups = joined(self.copies, groups)
         self.data = Labelled(roster.labels, groups, len(roster.classes))
         given = Labelled(roster.labels, roster.groups, self.data.way)
@@ -62,13 +62,6 @@ class Fit:
                 "defect, correct the labels.\n%s",
                 *(len(conflicts), "\n".join(lines + ["  …"] * (len(conflicts) > NAMED))),
             )
-
-    def _near_duplicates(self, features: np.ndarray, small: np.ndarray) -> np.ndarray:
-        """Among the images that have a thumbnail. Each of the others stands alone."""
-        sets, rows = -1 - np.arange(len(features)), self.roster.pictured
-        if rows.sum() > 1:
-            sets[rows] = near_duplicates(features[rows], small[rows], self.roster.labels[rows])
-        return sets
 
     def conflicts(self) -> list[np.ndarray]:
         """For each set of near-duplicates with several labels, one image of each label."""

@@ -3,6 +3,7 @@
 import logging
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -15,12 +16,11 @@ from torch import Tensor
 
 from shotlab.classifier.layered.patches import kept_counts, share, varied_first
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.roster import Roster, names_of, way_to
-from shotlab.core.storage import kind_of, read_arrays, write_arrays
-from shotlab.errors import ShotlabError
+from shotlab.classifier.roster import NO_THUMBNAILS, Roster, names_of, saved_roster
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import SIDE, joined, thumbnails
 from shotlab.inputs.examples import Examples
+from shotlab.inputs.images import Source
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,10 @@ ROUNDING = 1e-4
 # A close copy is within this share of the squared distance that is usual between neighbours.
 # On photos of leaves, JPEG copies lay within 0.02 of it, and other photos beyond 0.4.
 CLOSE = 0.1
+BY_FEATURES = (
+    f"{NO_THUMBNAILS}, so copies of the fitted images are sought by their features. That misses "
+    "those that were cropped, relit or much compressed."
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,23 @@ class Memory:
         first = [self.is_close(part).argmax(1) for part in self.features.split(256)]
         return joined(np.concatenate(first), self._sets)
 
+    @torch.no_grad()
+    def copies_with(
+        self, sources: Sequence[Source], reader: Reader, bits: int, device: str
+    ) -> np.ndarray:
+        """`copies`, for its own images and then for these, found by features alone.
+
+        Features change when a photo is flipped or turned, so each is read in its eight poses.
+        """
+        nearest, own = [], len(self.features)
+        for pixels in squares("Comparing", sources, reader.resolution, bits):
+            poses = [x.rot90(n, (1, 2)) for x in (pixels, pixels.flip(2)) for n in range(4)]
+            found = [reader.to(device)(pose.contiguous().to(device))[0].cpu() for pose in poses]
+            apart, rows = torch.stack(list(map(self._apart, found))).amin(0).min(1)
+            nearest += torch.where(apart <= self._closest, rows, -1).tolist()
+        sets = np.where(np.array(nearest) < 0, own + np.arange(len(nearest)), self._sets[nearest])
+        return np.r_[self._sets, sets]
+
     def trimmed(self, area: int) -> Self:
         """With only the patches that so many images keep."""
         counts = kept_counts(self.roster.labels, np.array(list(map(len, self.patches))), area)
@@ -113,19 +134,13 @@ class Memory:
 
     def save_examples(self, path: Path) -> None:
         """Write what is kept out of the classifier's file: names, places and thumbnails."""
-        places = [way_to(source, path.parent) for source in self.roster.sources]
-        arrays = {"checksums": self._checksums(), "thumbnails": self.roster.small}
-        write_arrays(path, "examples", {"names": self.roster.names, "places": places}, arrays)
+        self.roster.save(path, checksums=self._checksums())
 
     def with_examples(self, path: Path) -> Self:
         """With what `save_examples` wrote, for each image that has the same row and features."""
-        if kind_of(path) != "examples":
+        if (saved := saved_roster(path)) is None:
             return self
-        try:
-            header, arrays = read_arrays(path, "examples")
-        except ShotlabError as error:  # The answers do not depend on this file.
-            log.warning("%s", error)
-            return self
+        header, arrays = saved
         sources, small, folder = (
             self.roster.sources.copy(),
             self.roster.small.copy(),
