@@ -9,7 +9,8 @@ from projects import ROOT
 from shotlab.report.metadapt.published import ACCURACY
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-REPORTS = [ROOT / "reports" / name / "README.md" for name in ("laptop", "best_large", "omniglot")]
+PROFILES = "laptop", "best_large", "omniglot", "resnet12"
+REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
 
 
 def text(path):
