@@ -121,6 +121,7 @@ def classifier() -> None:
     )
     for name in sets.SOURCES:
         class_folders(sets.RAW / "real" / name, ["MT_Free", "other"], range(16))
+    shrunk("classifier_copies", COPIES_A_KIND=1).figures(sets.RAW / "real" / "tiles")
     shrunk("shotlab.classifier.fitting.measurement", OUTER_FOLDS=2)
     shrunk("shotlab.classifier.fitting.selection", FOLDS=2)
     few = {"DRAWS": 2, "SHOTS": (1, 5)}

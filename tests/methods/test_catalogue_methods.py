@@ -45,7 +45,9 @@ def lab(tmp_path_factory):
 def test_the_pipeline_and_a_notebook_give_the_same_scores(lab, method, branch, model, head):
     scores = Scores.load(lab / f"results/demo/{branch}/glyphs/seed-0/scores/{method}.json")
     (series,) = [one for one in scores.series if (one.split, one.shot) == ("test", 5)]
-    episodes = shotlab.benchmark("glyphs", split="test", shot=5, episodes=len(series.values))
+    episodes = shotlab.benchmark(
+        "glyphs", split="test", shot=5, queries=5, episodes=len(series.values)
+    )
     result = shotlab.evaluate(shotlab.load(lab / "artifacts/demo" / model), episodes, head)
     assert series.values == pytest.approx(result.accuracies, abs=1e-3)
     assert (scores.transductive, scores.parameters) == (method == "tim_short", result.parameters)

@@ -59,7 +59,9 @@ def test_a_method_in_one_file_is_tuned_trained_scored_and_judged(tmp_path):
     assert set(results["dataset"]) == {"stripes"}
 
     folder = tmp_path / "artifacts/demo/quiet/stripes/seed-0/quiet"
-    episodes = shotlab.benchmark(folder.parents[3] / "stripes/data", split="test", episodes=4)
+    episodes = shotlab.benchmark(
+        folder.parents[3] / "stripes/data", split="test", queries=5, episodes=4
+    )
     scores = Scores.load(tmp_path / RECORDS / "seed-0/scores/quiet.json")
     (series,) = [one for one in scores.series if (one.split, one.shot) == ("test", 1)]
     with contextlib.chdir(tmp_path):

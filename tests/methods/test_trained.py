@@ -250,7 +250,7 @@ def test_the_pipeline_and_a_notebook_give_the_same_scores(tmp_path):
     changes = {"methods.main": [*sections, "tim"], "also_score.ways": [6], "evaluate.shots": [5]}
     changes["heads"] = {"tim": {"backbone": "feat"}}
     run_all(new_project(tmp_path, ONLY_BASELINES | sections | changes))
-    episodes = shotlab.benchmark("glyphs", split="test", shot=5, episodes=4)
+    episodes = shotlab.benchmark("glyphs", split="test", shot=5, queries=5, episodes=4)
     for name, network, head, ways in [
         ("feat", "feat", None, {5, 6}),
         ("tim", "feat", "tim", {5, 6}),

@@ -102,7 +102,7 @@ def test_after_a_kill_and_a_torn_lock_it_ends_with_the_same_model_and_trains_non
     client, (run,) = logged(project, "params.`pretrain.steps` = '120'")
     assert run.info.status == "FINISHED"
     steps = [metric.step for metric in client.get_metric_history(run.info.run_id, "train_loss")]
-    assert steps == list(range(3, 121, 3))
+    assert steps == sorted({*range(3, 121, 3), *range(20, 121, 20)})  # Validations log it too.
 
     # One that is cut between two stages is valid, so DVC removes the model and starts its stage.
     keep_copy()  # As the next stage would.

@@ -260,7 +260,7 @@ def test_a_score_names_its_weights_and_is_stale_once_those_or_a_parameter_change
         ({"evaluate.queries": 9}, "pixels", "evaluate.queries is 9, and it was scored with 5"),
         ({"evaluate.finetune.lr": 0.5}, "metadapt", "finetune.lr is 0.5"),
         ({"search.alpha_lr": 0.1}, "dag_uniform", "search.alpha_lr is 0.1, and its study ran"),
-        ({"evaluate.learners.resnet12.episodes": 1}, "resnet12", "episodes is 1"),
+        ({"evaluate.learners.resnet12.episodes": 2}, "resnet12", "episodes is 2"),
         ({"data.glyphs.size": 32}, "pixels", "data.glyphs.size is 32"),
         ({"bsmall.classification.lr": 0.5}, "maml", "lr is 0.5"),
     ],

@@ -49,7 +49,7 @@ def test_heads_are_scored_on_the_frozen_backbone_of_the_second_data_set(tmp_path
     assert_identical(headed(images), backbone(images))
     assert headed.inner.plugin.weights.std() > 0
 
-    episodes = shotlab.benchmark("symbols", split="test", shot=5, episodes=4)
+    episodes = shotlab.benchmark("symbols", split="test", shot=5, queries=5, episodes=4)
     for name, result in {
         "conv_ridge": shotlab.evaluate(backbone, episodes, "ridge"),
         "conv_cosine": shotlab.evaluate(headed, episodes),
