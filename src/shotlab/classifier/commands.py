@@ -23,8 +23,9 @@ from shotlab.classifier.csv_files import (
     labels_in,
     send_row,
 )
-from shotlab.classifier.estimator import Classifier, check_tells_class
+from shotlab.classifier.estimator import Classifier
 from shotlab.classifier.evaluation import Evaluation
+from shotlab.classifier.flat_folders import check_tells_class
 from shotlab.classifier.predictions import Outcome, Prediction
 from shotlab.classifier.report.advice import near_chance
 from shotlab.classifier.report.folder import EVALUATION, FIT, check_folder

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from shotlab.classifier.adapted import AdaptedNetwork
 from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.fitting.measurement import Accuracy
+from shotlab.classifier.flat_folders import check_may_join
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import BY_FEATURES, Memory
 from shotlab.classifier.layered.network import LayeredNetwork
@@ -38,7 +39,6 @@ from shotlab.inputs.examples import Examples
 from shotlab.inputs.files import REPORT_SUFFIX
 from shotlab.inputs.given import given_examples, given_images
 from shotlab.inputs.images import UnreadableError
-from shotlab.inputs.names import names_container, split_named, tidy
 from shotlab.models.pretrained.encoder import Encoder
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
@@ -124,7 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         only = earlier.classes[0].item() if len(earlier.classes) == 1 else None
         more = self._checked(given_examples(X, y, groups))
         if y is None and isinstance(X, str | PathLike):
-            _check_named(Path(X), more, only)
+            check_may_join(Path(X), more, only)
         earlier.memory.roster.check_room(more)
         reader, bits = earlier.reader, self.bits or earlier.bits
         if bits != earlier.bits:
@@ -231,10 +231,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         method = header.get("method", "linear")
         network = (LayeredNetwork if method == "layers" else LinearNetwork).restored(header, arrays)
         for file in {_examples_file(path), _examples_file(path.resolve())}:
-            if isinstance(network, LayeredNetwork):
-                network.memory = network.memory.with_examples(file)
-            elif isinstance(network, LinearNetwork):
-                network.load_examples(file)
+            network.load_examples(file)
         names = [name for name, _ in header.get("models", [])] or [network.name]
         loaded = cls(
             names if len(names) > 1 else names[0],
@@ -274,10 +271,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _write(self, path: Path) -> None:
         self._thresholds()
         (network := self._frozen()).save(path, self.false_rejects, self._labelling().bits)
-        if isinstance(network, LayeredNetwork):
-            network.memory.save_examples(_examples_file(path))
-        elif isinstance(network, LinearNetwork):
-            network.save_examples(_examples_file(path))
+        network.save_examples(_examples_file(path))
 
     def _device(self) -> str:
         if self.device == "auto":
@@ -325,39 +319,6 @@ def best_device() -> str:
     """NVIDIA's GPU, or else Apple's, or else the CPU."""
     device = Hardware.pick(HardwareParams()).device
     return "mps" if device == "cpu" and torch.backends.mps.is_available() else device
-
-
-def check_tells_class(given: Path, examples: Examples, *, one_class: bool) -> None:
-    """Refuse a folder of nothing but images whose name, such as "images", could be any class's.
-
-    Among several classes, "train" may be one. Else it is a split.
-    """
-    name = _flat_name(given, examples)
-    if name and (names_container(name) or (one_class and split_named(name))):
-        raise ShotlabError(
-            f'{given} has no folders of classes, and the name "{name}" does not tell the class of '
-            "its images.\nList them in a CSV with the columns path and label, and give that. Or "
-            "name every such folder after its class, the fitted one too."
-        )
-
-
-def _check_named(given: Path, more: Examples, only: object) -> None:
-    """A folder with no folders in it joins a classifier's one class only if it has its name."""
-    check_tells_class(given, more, one_class=only is not None)
-    if only is not None and (name := _flat_name(given, more)) and name != str(only):
-        raise ShotlabError(
-            f'{given} is not named after the classifier\'s one class, "{only}", so its images may '
-            f'be more of that class or a new one.\nTo add them to "{only}", label them so in a '
-            f'CSV, or give the folder that name. To make them the class "{name}", put the folder '
-            "into an empty one, and give that one."
-        )
-
-
-def _flat_name(given: Path, examples: Examples) -> str:
-    """The folder's name, if it is all that labels the images. Else ""."""
-    name = tidy(given.resolve().name)
-    flat = all(isinstance(one, Path) and one.parent == given for one in examples.sources)
-    return name if flat and examples.classes.tolist() == [name] else ""
 
 
 def _examples_file(classifier: Path) -> Path:

@@ -38,6 +38,14 @@ class Labeller(nn.Module):
         """Its own part of the file's header, and the file's arrays."""
         raise NotImplementedError
 
+    def save_examples(self, path: Path) -> None:
+        """Write what is kept out of its own file: the images' names, places and thumbnails."""
+        raise NotImplementedError
+
+    def load_examples(self, path: Path) -> None:
+        """Take what `save_examples` wrote, as far as it is this classifier's."""
+        raise NotImplementedError
+
     def save(self, path: Path, false_rejects: float | None, bits: int) -> None:
         header, arrays = self.stored()
         shared = {"classes": self.classes.tolist(), "bits": bits, "false_rejects": false_rejects}

@@ -1,6 +1,7 @@
 """The default classifier as one module."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -89,6 +90,12 @@ class LayeredNetwork(Labeller):
     @cached_property
     def _points(self) -> Tensor:
         return kernel_mix.unit_parts(self.memory.features - self.mix.centre, self.reader.sizes)
+
+    def save_examples(self, path: Path) -> None:
+        self.memory.save_examples(path)
+
+    def load_examples(self, path: Path) -> None:
+        self.memory = self.memory.with_examples(path)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         encoders = self.reader.encoders
