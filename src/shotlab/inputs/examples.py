@@ -50,13 +50,10 @@ class Examples:
     splits: tuple[str, ...] = ()
 
     @classmethod
-    def at(
-        cls, path: Path, limits: Limits = LIMITS, wanted: Sequence[str] = (), only: Any = None
-    ) -> Self:
+    def at(cls, path: Path, limits: Limits = LIMITS, wanted: Sequence[str] = ()) -> Self:
         """The images of a folder or a table: of the first `wanted` split, if it has splits.
 
-        A folder of nothing but images is one class, `only` or else the folder's name, if `limits`
-        allow one.
+        A folder of nothing but images is one class, named after it, if `limits` allow one.
         """
         if not path.exists():
             raise ShotlabError(f"{path} does not exist. Give a folder of classes, or a CSV.")
@@ -68,7 +65,7 @@ class Examples:
             raise ShotlabError(f"{path} holds no class. {LAYOUTS}")
         labels = [row.label for row in rows]
         if not rows[0].label:
-            labels = [tidy(path.resolve().name) if only is None else only] * len(rows)
+            labels = [tidy(path.resolve().name)] * len(rows)
             log.warning(
                 '%s has no folders of classes, so all its images are "%s".', path, labels[0]
             )

@@ -30,12 +30,12 @@ def given_images(images: Any) -> Iterator[Source]:
 
 
 def given_examples(
-    X: Any, y: Any = None, groups: Any = None, only: Any = None, *, held_out: bool = False
+    X: Any, y: Any = None, groups: Any = None, *, held_out: bool = False
 ) -> Examples:
     """Labelled images, from images and labels, or from a folder, a CSV or a `Dataset` alone.
 
     Of splits it takes the training one or, if `held_out`, the test or else the validation one.
-    A folder of nothing but images is the class `only` or, failing that, is named after the folder.
+    A folder of nothing but images is one class, named after the folder.
     """
     if y is not None:
         return Examples.of(given_images(X), y, groups, ONE_CLASS_OR_MORE)
@@ -46,7 +46,7 @@ def given_examples(
             "Give a folder of classes, a CSV or a torch Dataset alone, or images with labels."
         )
     wanted = ("test", "val") if held_out else ("train",)
-    return Examples.at(Path(X), ONE_CLASS_OR_MORE, wanted, only)
+    return Examples.at(Path(X), ONE_CLASS_OR_MORE, wanted)
 
 
 def is_dataset(thing: Any) -> bool:
