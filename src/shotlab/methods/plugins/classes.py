@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from shotlab.core.code import code_digest, files_of
+from shotlab.core.code import code_digest, files_of, parsed
 from shotlab.errors import ShotlabError
 from shotlab.methods.plugins.entries import PACKAGES, Plugin
 from shotlab.models.loading import imported
@@ -117,7 +117,7 @@ def _methods(kind: type[nn.Module]) -> set[str]:
 def _mentioned(plugin: Plugin) -> set[str]:
     """The attributes that its files read, other than those of `super()`."""
     files = files_of(plugin.module, within=PACKAGES).values()
-    trees = (ast.parse(file.read_bytes()) for file in files if file.suffix == ".py")
+    trees = (parsed(file) for file in files if file.suffix == ".py")
     return {
         node.attr
         for tree in trees

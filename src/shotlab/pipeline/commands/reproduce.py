@@ -25,6 +25,7 @@ from shotlab.pipeline.plan import stages_for
 from shotlab.pipeline.profiles import FOLDER, find_profile
 from shotlab.pipeline.run import provenance
 from shotlab.pipeline.run.failures import plain_errors
+from shotlab.report.results import Setting
 from shotlab.report.table import Row, Table
 
 # What the run makes for itself. It sees the rest of the project through links.
@@ -113,7 +114,7 @@ def _compared(again: Scores, stored: dict[int, Scores]) -> str:
             )
         difference, count = fmean(new.values) - means[again.seed], len(means)
         row: Row = {
-            "Task": f"{new.way}-way {new.shot}-shot" if new.way else f"K = {new.shot}",
+            "Task": Setting(again.dataset, new.way, new.shot).task,
             "Metric": new.metric,
             "Stored": f"{means[again.seed]:.2f}",
             "Again": f"{fmean(new.values):.2f}",

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from shotlab.evaluation.claim import Check
+from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD, LOG_SIGMA
 from shotlab.report.bsmall import models
-from shotlab.report.bsmall.models import ERROR, LOG_SIGMA, PRUNABLE
+from shotlab.report.bsmall.models import ERROR
 from shotlab.report.bsmall.published import IMAGES, SINUSOIDS
 from shotlab.report.results import Record, Results, Setting
 
@@ -101,7 +102,7 @@ def sigma_moved(method: str) -> Check:
 
 
 def _settled(model: Record) -> float | None:
-    return None if (change := _late_change(model, PRUNABLE)) is None else -abs(change)
+    return None if (change := _late_change(model, ABOVE_THRESHOLD)) is None else -abs(change)
 
 
 SETTLED = Check(

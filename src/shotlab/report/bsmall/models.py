@@ -8,11 +8,10 @@ import numpy as np
 
 from shotlab.core.config import flattened
 from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, VARIANTS, ImageModel
+from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD
 from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate
 
-# Keys of a point of a training curve: the percentage of weights with log α > 3, and the mean log σ.
-PRUNABLE, LOG_SIGMA = "drowned", "log_sigma"
 ERROR = f"mse_at_{STEPS[-1]}"
 PLAIN, VARIATIONAL = "none", "variational dropout"
 
@@ -131,7 +130,7 @@ def model_params(record: Record, model: str) -> Record:
 def prunable(results: Results, setting: Setting, method: str) -> dict[int, float]:
     """By seed, the percentage of weights with log α > 3, whatever was then pruned."""
     kept = {model["seed"]: model["best"] for model in models(results, setting, method)}
-    return {seed: point.get(PRUNABLE, point["sparsity"]) for seed, point in kept.items()}
+    return {seed: point.get(ABOVE_THRESHOLD, point["sparsity"]) for seed, point in kept.items()}
 
 
 def sparsity_was_set(results: Results, setting: Setting, method: str) -> bool:

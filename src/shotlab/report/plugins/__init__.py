@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from shotlab.methods.plugins.entries import KINDS
 from shotlab.report.results import Results
 from shotlab.report.table import Code, Row, Table, interval
 
@@ -12,7 +13,7 @@ def pairs(results: Results, dataset: str) -> Iterator[tuple[str, str, str]]:
     A controller stands beside the paper's and beside a fixed α, a head on a plug-in backbone
     beside that backbone, and the others beside the plain network.
     """
-    for kind in ("backbone", "head", "controller", "method"):
+    for kind in KINDS:
         stages = ("controllers", "search") if kind == "controller" else ("pretrain",)
         others = [other for stage in stages if (other := results.baseline(dataset, stage))]
         for name in results.lab.at(f"plugins.{kind}s", {}):
