@@ -180,9 +180,11 @@ def test_a_stage_depends_on_all_the_code_that_its_recipes_and_methods_import(lap
             for path in files
             if path.name != "__init__.py" and not any(map(path.is_relative_to, stage.code))
         }
-        # A method's file also says how it is scored, which decides no weight. The readers of
-        # images reach it through `download`.
-        assert missed <= {"errors.py", "evaluation", "datasets", "inputs"}, stage.name
+        # A method's file also says how it is scored, which decides no weight.
+        allowed = {"errors.py", "evaluation"}
+        if any(one.group.paper == "bsmall" for one in stage.scorings):
+            allowed |= {"datasets", "inputs"}  # For a check of the data sets' names.
+        assert missed <= allowed, stage.name
 
 
 @pytest.mark.parametrize(
