@@ -3,7 +3,7 @@
 import gc
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -44,6 +44,22 @@ FalseRejects = Annotated[
         show_default="as fitted; 0.05 for one class",
     ),
 ]
+MostNovelty = Annotated[
+    float | None,
+    typer.Option(
+        help="Answer `unknown` above this novelty, in place of --false-rejects.",
+        show_default="as fitted",
+    ),
+]
+Crop = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEFT,TOP,RIGHT,BOTTOM",
+        help="Look at this region alone: in pixels, or in shares of the sides.",
+    ),
+]
+Fast = Annotated[bool, typer.Option("--fast", help="Use one small model, for a production line.")]
+Boxes = Annotated[bool, typer.Option("--boxes", help="Also say where each image is strangest.")]
 Bits = Annotated[
     int | None,
     typer.Option(
@@ -56,6 +72,21 @@ Device = Annotated[
     typer.Option(help="Where the models run. `auto` takes a GPU if there is one."),
 ]
 FITTED = "A classifier from `fit`."
+CLASSIFIER_OPTIONS = {
+    *("method", "resolution", "fast", "crop", "bits", "find_duplicates", "device"),
+    *("unknown_below", "false_rejects", "most_novelty"),
+}
+
+
+def _classifier_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's arguments that go to `Classifier` as they are."""
+    return {name: value for name, value in arguments.items() if name in CLASSIFIER_OPTIONS}
+
+
+def _end(unreadable: int, fate: str) -> None:
+    if unreadable:
+        typer.echo(f"{unreadable} image(s) could not be read, and {fate}.", err=True)
+        raise typer.Exit(SOME_UNREADABLE)
 
 
 def _show_version(asked: bool) -> None:
@@ -93,8 +124,11 @@ def predict(
     ] = None,
     method: ClassifierMethod = None,
     resolution: Resolution = None,
+    fast: Fast = False,
+    crop: Crop = None,
     unknown_below: UnknownBelow = None,
     false_rejects: FalseRejects = None,
+    most_novelty: MostNovelty = None,
     bits: Bits = None,
     output: Annotated[
         Path | None,
@@ -103,27 +137,57 @@ def predict(
     explain: Annotated[
         Path | None, typer.Option(help="Write a heat map of each image into this folder.")
     ] = None,
+    boxes: Boxes = False,
+    maps: Annotated[
+        Path | None,
+        typer.Option(help="Write each image's novelty here, at its own size. Implies --boxes."),
+    ] = None,
     device: Device = "auto",
 ) -> None:
     """Label images, as CSV. The exit status is 3 if some could not be read."""
-    from shotlab.classifier.commands import predict
+    from shotlab.classifier.predict_command import Extras, predict
 
-    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
-    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
-    if count := predict(images, support, model or None, output, explain, **thresholds, **options):
-        typer.echo(f"{count} image(s) could not be read, and have no label.", err=True)
-        raise typer.Exit(SOME_UNREADABLE)
+    options = _classifier_options(locals())
+    extras = Extras(explain, maps, boxes)
+    _end(predict(images, support, model or None, output, extras, **options), "have no label")
+
+
+@app.command()
+def suggest(
+    images: Annotated[Path, typer.Argument(help="A folder of unlabelled images.")],
+    count: Annotated[int, typer.Option(help="How many to label.")],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A classifier from `fit`, to pick what it lacks. Or a Hub model's name or folder.",
+            show_default="DINOv2-small and ResNet-18",
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option(help="The CSV to fill in. Its contact sheet is written beside it.")
+    ] = Path("suggested.csv"),
+    resolution: Resolution = None,
+    fast: Fast = False,
+    crop: Crop = None,
+    bits: Bits = None,
+    device: Device = "auto",
+) -> None:
+    """Pick the images to label next. The exit status is 3 if some could not be read."""
+    from shotlab.classifier.suggest_command import suggest
+
+    options = _classifier_options(locals())
+    _end(suggest(images, count, model or None, output, **options), "were left out")
 
 
 @app.command()
 def fit(
     images: Annotated[
-        Path,
+        Path | None,
         typer.Argument(
             help="One folder a class, a CSV of path, label and optional group, or a folder of "
             "good parts alone."
         ),
-    ],
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -140,11 +204,21 @@ def fit(
         ),
     ] = None,
     extend: Annotated[
-        Path | None, typer.Option(help="Add the images to this classifier's, which it remembers.")
+        Path | None,
+        typer.Option(help="Add the images to this classifier's, or correct their labels."),
+    ] = None,
+    remove: Annotated[
+        Path | None,
+        typer.Option(
+            help="With --extend, take out an image, a folder of them, or those in a list."
+        ),
     ] = None,
     method: ClassifierMethod = None,
     resolution: Resolution = None,
+    fast: Fast = False,
+    crop: Crop = None,
     false_rejects: FalseRejects = None,
+    most_novelty: MostNovelty = None,
     bits: Bits = None,
     find_duplicates: Annotated[
         bool, typer.Option(help="Find near-duplicates, and keep them in one fold.")
@@ -154,16 +228,7 @@ def fit(
     """Fit, measure and save a classifier, with a report beside it."""
     from shotlab.classifier.commands import fit
 
-    options = {"method": method, "resolution": resolution, "bits": bits, "device": device}
-    fit(
-        images,
-        output,
-        extend,
-        model=model or None,
-        false_rejects=false_rejects,
-        find_duplicates=find_duplicates,
-        **options,
-    )
+    fit(images, output, extend, remove, model=model or None, **_classifier_options(locals()))
 
 
 @app.command()
@@ -175,8 +240,13 @@ def evaluate(
     good: Annotated[
         str | None, typer.Option(help="The class of good parts. All others are defects.")
     ] = None,
+    defects_passed: Annotated[
+        float | None,
+        typer.Option(help="Find the threshold that lets this share of defects pass, and its cost."),
+    ] = None,
     unknown_below: UnknownBelow = None,
     false_rejects: FalseRejects = None,
+    most_novelty: MostNovelty = None,
     bits: Bits = None,
     output: Annotated[
         Path | None,
@@ -187,8 +257,7 @@ def evaluate(
     """Measure a fitted classifier on held-out images, with a report of its errors."""
     from shotlab.classifier.commands import evaluate
 
-    thresholds = {"unknown_below": unknown_below, "false_rejects": false_rejects}
-    evaluate(images, model, good, output, bits=bits, device=device, **thresholds)
+    evaluate(images, model, good, defects_passed, output, **_classifier_options(locals()))
 
 
 @app.command()
@@ -199,14 +268,16 @@ def export(
         typer.Option(help="The ONNX file, or MLflow's folder.", show_default="MODEL.FORMAT"),
     ] = None,
     form: Annotated[Literal["onnx", "mlflow"], typer.Option("--format")] = "onnx",
+    boxes: Boxes = False,
     unknown_below: UnknownBelow = None,
     false_rejects: FalseRejects = None,
+    most_novelty: MostNovelty = None,
     bits: Bits = None,
 ) -> None:
     """Write a fitted classifier as ONNX, or as a model for MLflow's registry and server."""
     from shotlab.classifier.commands import export
 
-    export(model, output, form, unknown_below=unknown_below, false_rejects=false_rejects, bits=bits)
+    export(model, output, form, boxes, **_classifier_options(locals()))
 
 
 @app.command()

@@ -111,11 +111,11 @@ def test_extending_without_the_old_photos_equals_fitting_on_all(tiny, support, s
         assert ours == pytest.approx(theirs, abs=1e-3)
 
 
-def test_one_image_can_be_added_and_a_relabelled_copy_is_noticed(saved, caplog):
+def test_one_image_can_be_added_and_a_near_copy_under_another_label_is_noticed(saved, caplog):
     classifier = Classifier.load(saved).extend([photo(3, 0)], ["yellow"])
     assert classifier.predict(QUERIES).tolist() == ["red", "green", "blue", "yellow"]
     assert "near-copies" not in caplog.text
-    classifier.extend([photo(0, 1)], ["blue"])
+    classifier.extend([photo(0, 1, (60, 50))], ["blue"])
     assert "image 13 (blue), red/1.png (red)" in caplog.text
 
 

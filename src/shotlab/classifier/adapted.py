@@ -9,6 +9,7 @@ from shotlab.classifier.models import TiedModel
 from shotlab.classifier.network import Labeller
 from shotlab.data.augment import mirrored
 from shotlab.inputs.batches import squares
+from shotlab.inputs.crop import Crop
 from shotlab.inputs.examples import Examples
 from shotlab.models.learner import Support
 
@@ -18,13 +19,15 @@ log = logging.getLogger(__name__)
 class AdaptedNetwork(Labeller):
     """No image can be held out, so nothing is calibrated."""
 
-    def __init__(self, model: TiedModel, examples: Examples, bits: int) -> None:
-        super().__init__(model.name, model.resolution, examples.classes, bits)
+    has_novelty = False
+
+    def __init__(self, model: TiedModel, examples: Examples, bits: int, crop: Crop | None) -> None:
+        super().__init__(model.name, model.resolution, examples.classes, bits, crop)
         labels = torch.tensor(examples.labels)
         model.check(labels.bincount().numpy())
         log.warning("With this model, confidence is not calibrated, and no image is unfamiliar.")
         self.learner = model.learner
-        images = torch.cat([*squares("Reading", examples.sources, model.resolution, bits)])
+        images = torch.cat([*squares("Reading", examples.sources, model.resolution, bits, crop)])
         with torch.no_grad():
             mirror = self._features(mirrored(images)) if self.learner.mirrors else None
             support = Support(self._features(images), labels[None], len(self.classes), mirror)

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 COLUMNS, REASONS, NOVELTY = ["path", "label", "confidence"], ["best_class", "reason"], ["novelty"]
-HEADERS = [COLUMNS + reasons + novelty for reasons in ([], REASONS) for novelty in ([], NOVELTY)]
+BOX = ["left", "top", "right", "bottom", "area"]
+HEADERS = [COLUMNS + a + b + c for a in ([], REASONS) for b in ([], NOVELTY) for c in ([], BOX)]
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
@@ -52,10 +53,16 @@ def write_row(file: TextIO, cells: Iterable[object]) -> None:
 
 def holds_predictions(path: Path) -> bool:
     """Whether it has our columns and no others, which would be a user's work."""
+    return holds_only(path, HEADERS, lambda row, header: len(row) <= len(header))
+
+
+def holds_only(
+    path: Path, headers: list[list[str]], fits: Callable[[list[str], list[str]], bool]
+) -> bool:
+    """Whether it is a CSV with one of these headers, and every row `fits` that header."""
     with suppress(csv.Error), _text(path, "r") as file:
-        rows = csv.reader(file)
-        header = next(rows, None)
-        return header in HEADERS and all(len(row) <= len(header) for row in rows)
+        header = next(rows := csv.reader(file), [])
+        return header in headers and all(fits(row, header) for row in rows)
     return False
 
 

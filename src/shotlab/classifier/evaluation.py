@@ -1,6 +1,8 @@
 """A fitted classifier's answers on labelled images that it has not seen."""
 
 import logging
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from shotlab.classifier.fitting.folds import Labelled
-from shotlab.classifier.fitting.measurement import Accuracy, share_and_count, wilson
+from shotlab.classifier.fitting.measurement import Accuracy, Measurement, share_and_count, wilson
 from shotlab.classifier.held_out import held_out
 from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
 from shotlab.classifier.roster import names_of
@@ -19,6 +21,20 @@ from shotlab.inputs.images import UnreadableError, refuse
 from shotlab.inputs.names import tidy
 
 log = logging.getLogger(__name__)
+
+# A threshold that is printed is a multiple of this, so that typing it gives the same answers.
+STEP = 0.001
+
+
+@dataclass(frozen=True)
+class Answers(Measurement):
+    """A measurement whose weights are not by class."""
+
+    hits: np.ndarray
+
+    @property
+    def right(self) -> np.ndarray:
+        return self.hits
 
 
 class Inspection(NamedTuple):
@@ -36,9 +52,20 @@ class Evaluation:
     """
 
     def __init__(
-        self, labelling: Labelling, thresholds: Thresholds, examples: Examples, good: str | None
+        self,
+        labelling: Labelling,
+        thresholds: Thresholds,
+        examples: Examples,
+        good: str | None,
+        defects_passed: float | None = None,
     ) -> None:
-        examples, self.notes = held_out(examples, labelling)
+        if defects_passed is not None and not 0 <= defects_passed < 1:
+            raise ShotlabError(
+                f"The share of defects passed is {defects_passed}. Give one from 0 and below 1, "
+                "such as 0.02 for 2%."
+            )
+        examples, self.notes, self.fitted = held_out(examples, labelling)
+        self.defects_passed = defects_passed
         self.labelling, self.thresholds, self.examples = labelling, thresholds, examples
         self.names = names_of(examples.sources)
         self.known = known = thresholds.classes.astype(str)
@@ -55,6 +82,11 @@ class Evaluation:
             raise ShotlabError(
                 f'None of these images is labelled "{known[0]}", the classifier\'s one class.\n'
                 f"Give the good parts' label as --good, or --good {known[0]} if all are defects."
+            )
+        if defects_passed is not None and (self.good is None or (self.truth == self.good).all()):
+            raise ShotlabError(
+                "--defects-passed needs defects to measure on. Give images of some, and name the "
+                "class of good parts as --good."
             )
         self.scored = familiar | thresholds.rejects
         if lacking := ", ".join(np.unique(self.truth[~familiar])):
@@ -82,6 +114,36 @@ class Evaluation:
         )
 
     @property
+    def by_best_class(self) -> Measurement:
+        """The answers without `unknown`, weighed as in `fit`. With one class, parts weigh alike."""
+        labels = pd.Index(self.known).get_indexer(self.truth)
+        if len(self.known) == 1 or (labels < 0).all():
+            right = self.known[self.probabilities.argmax(1)] == self.truth
+            return Answers(np.arange(len(right)), self._parts, self.probabilities, right)
+        rows = np.flatnonzero(labels >= 0)
+        data = Labelled(labels[rows], self.data.groups[rows], len(self.known))
+        return Measurement(rows, data, self.probabilities[rows])
+
+    @property
+    def defects(self) -> int:
+        """How many unrelated ones there are."""
+        return len(np.unique(self.data.groups[self.truth != self.good]))
+
+    def passing(self, share: float) -> Thresholds:
+        """The loosest thresholds at which a new defect passes with at most that chance.
+
+        It is as likely to rank anywhere among the n defects here, so it passes with the chance
+        (k + 1) / (n + 1) if k of them do. Where that needs more defects, none of these passes.
+        """
+        loose = self.thresholds._replace(most_novelty=math.inf, rejects=True)
+        defective, may_pass = self.truth != self.good, self._passed(loose)
+        novelty = np.where(may_pass, self.novelty, math.inf)[defective]
+        order, allowed = np.argsort(novelty), max(share * (self.defects + 1) - 1, 0)
+        stopped = self._parts[defective].shares[order].cumsum() > allowed + 1e-6
+        first = min(novelty[order][stopped.argmax()], self.novelty.max() + 2 * STEP)
+        return loose._replace(most_novelty=round(STEP * math.floor(first / STEP - 0.01), 3))
+
+    @property
     def confusion(self) -> pd.DataFrame:
         """Counts of images, with a row for each label and a column for each possible answer."""
         answers = [*self.known, *[UNKNOWN] * self.thresholds.rejects]
@@ -96,9 +158,7 @@ class Evaluation:
 
     def inspection(self, thresholds: Thresholds) -> Inspection:
         """Every part weighs the same, whatever its kind of defect."""
-        labels = [one.label for one in map(thresholds.decide, self.probabilities, self.novelty)]
-        passed, good = np.array(list(map(str, labels))) == self.good, self.truth == self.good
-        parts = Labelled(np.zeros_like(self.data.labels), self.data.groups, 1)
+        passed, good, parts = self._passed(thresholds), self.truth == self.good, self._parts
         return Inspection(
             *(
                 wilson(*share_and_count(faults[among], parts[among])) if among.any() else None
@@ -114,6 +174,14 @@ class Evaluation:
         if len(self.known) == 1:
             return float(roc_auc_score(good, -self.novelty))
         return float(roc_auc_score(good, self.probabilities[:, self.known == self.good][:, 0]))
+
+    @property
+    def _parts(self) -> Labelled:
+        return Labelled(np.zeros_like(self.data.labels), self.data.groups, 1)
+
+    def _passed(self, thresholds: Thresholds) -> np.ndarray:
+        answers = map(thresholds.decide, self.probabilities, self.novelty)
+        return np.array([str(one.label) == self.good for one in answers])
 
     def _outputs(self) -> tuple[np.ndarray, np.ndarray]:
         """Each image's probabilities, and its novelty."""

@@ -11,20 +11,25 @@ from shotlab.classifier.layered.memory import BY_FEATURES
 from shotlab.classifier.layered.network import LayeredNetwork
 from shotlab.classifier.linear import LinearNetwork
 from shotlab.classifier.predictions import Labelling
-from shotlab.classifier.roster import NO_THUMBNAILS, copies_in
+from shotlab.classifier.roster import NO_THUMBNAILS, copies_in, names_of
 from shotlab.errors import ShotlabError
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import joined, thumbnails
 from shotlab.inputs.examples import Examples
+from shotlab.inputs.images import listing
 
 log = logging.getLogger(__name__)
 
 
 class HeldOut(NamedTuple):
-    """Copies among the `examples` share a group. `notes` say what was left out or not checked."""
+    """Copies among the `examples` share a group. `notes` say what was left out or not checked.
+
+    `fitted` names each given image that was also fitted, and says what became of it.
+    """
 
     examples: Examples
     notes: list[str]
+    fitted: list[tuple[str, str]]
 
 
 def held_out(examples: Examples, labelling: Labelling) -> HeldOut:
@@ -36,6 +41,12 @@ def held_out(examples: Examples, labelling: Labelling) -> HeldOut:
     sets, fitted, notes = _copies(examples, labels, labelling)
     known, sets = set(zip(sets[: len(fitted)], fitted, strict=True)), sets[len(fitted) :]
     new = np.array([pair not in known for pair in zip(sets, labels, strict=True)])
+    as_fitted = dict(sorted(known))
+    seen = [
+        (name, f'kept, and was fitted as "{as_fitted[number]}"' if kept else "left out")
+        for name, number, kept in zip(names_of(examples.sources), sets, new, strict=True)
+        if number in as_fitted
+    ]
     if not new.any():
         raise ShotlabError(
             f"All {len(new)} images are copies of ones that the classifier was fitted to, so they "
@@ -46,9 +57,11 @@ def held_out(examples: Examples, labelling: Labelling) -> HeldOut:
         notes.append(f"Left out {(~new).sum()} image(s) that are copies of fitted ones.")
     for note in notes:
         log.warning("%s", note)
+    if seen:
+        log.warning("Also fitted:\n%s", listing([f"  {name}: {fate}" for name, fate in seen]))
     present, numbers = np.unique(examples.labels[new], return_inverse=True)
     sources, groups = list(compress(examples.sources, new)), joined(sets, examples.groups)[new]
-    return HeldOut(Examples(sources, examples.classes[present], numbers, groups), notes)
+    return HeldOut(Examples(sources, examples.classes[present], numbers, groups), notes, seen)
 
 
 def _copies(
@@ -57,7 +70,7 @@ def _copies(
     """The sets of copies among the fitted images and then these, the fitted labels, and notes."""
     network, bits = labelling.network, labelling.bits
     assert isinstance(network, LayeredNetwork | LinearNetwork)
-    pixels = squares("Looking for copies", examples.sources, network.resolution, bits)
+    pixels = squares("Looking for copies", examples.sources, network.resolution, bits, network.crop)
     small = torch.cat([thumbnails(batch) for batch in pixels]).numpy()
     roster = network.memory.roster if isinstance(network, LayeredNetwork) else network.roster
     if roster is None:

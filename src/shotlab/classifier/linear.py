@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +20,7 @@ from shotlab.classifier.roster import Roster, saved_roster
 from shotlab.classifier.training import Fit
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import thumbnails
+from shotlab.inputs.crop import Crop
 from shotlab.inputs.examples import Examples
 from shotlab.inputs.images import FULL_BITS
 from shotlab.models.pretrained.encoder import Encoder
@@ -45,9 +47,15 @@ class LinearNetwork(Labeller):
     least_cosine: Tensor
 
     def __init__(
-        self, encoder: Encoder, top: Top, classes: np.ndarray, head: str, bits: int
+        self,
+        encoder: Encoder,
+        top: Top,
+        classes: np.ndarray,
+        head: str,
+        bits: int,
+        crop: Crop | None,
     ) -> None:
-        super().__init__(encoder.name, encoder.resolution, classes, bits)
+        super().__init__(encoder.name, encoder.resolution, classes, bits, crop)
         self.encoder, self.head = encoder, head
         for name, values in top._asdict().items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
@@ -71,7 +79,9 @@ class LinearNetwork(Labeller):
     def restored(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         encoder = stored_encoder(arrays, header["model"], header["resolution"])
         classes, bits = np.array(header["classes"]), header.get("bits", FULL_BITS)
-        return cls(encoder, Top(**arrays), classes, header["head"], bits)
+        return cls(
+            encoder, Top(**arrays), classes, header["head"], bits, Crop.of(header.get("crop"))
+        )
 
     def save_examples(self, path: Path) -> None:
         """Write the roster. Each image's checksum is the head's, since it keeps no features."""
@@ -100,20 +110,24 @@ class LinearFit(Fit):
         bits: int,
         device: str,
         *,
+        crop: Crop | None,
         find_duplicates: bool,
     ) -> None:
         self.models = [f"{encoder.name} at {encoder.resolution} px" for encoder in encoders]
-        embedded = [_embed(encoder, examples, bits, device) for encoder in encoders]
+        embedded = [_embed(encoder, examples, bits, crop, device) for encoder in encoders]
         self.features = [features for features, _ in embedded]
         super().__init__(Roster.of(examples, embedded[0][1]), embedded, find_duplicates)
         self.choice = choose(self.features, self.data)
         best = self.choice.best
         self.roster = Roster.of(examples, embedded[best.model][1])
         top = Top(*self.choice.head, *familiarity(self.features[best.model], self.data))
-        self.network = LinearNetwork(encoders[best.model], top, examples.classes, best.head, bits)
+        self.network = LinearNetwork(
+            encoders[best.model], top, examples.classes, best.head, bits, crop
+        )
         self.network.roster = self.roster
 
-    def measure(self) -> Measurement:
+    @cached_property
+    def measurement(self) -> Measurement:
         return measure(self.features, self.data)
 
     def similarity(self, row: int) -> np.ndarray:
@@ -123,12 +137,12 @@ class LinearFit(Fit):
 
 @torch.no_grad()
 def _embed(
-    encoder: Encoder, examples: Examples, bits: int, device: str
+    encoder: Encoder, examples: Examples, bits: int, crop: Crop | None, device: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The images' features, of length 1, and their thumbnails."""
     features, small = [], []
     encoder.to(device)
-    for pixels in squares(encoder.name, examples.sources, encoder.resolution, bits):
+    for pixels in squares(encoder.name, examples.sources, encoder.resolution, bits, crop):
         features.append(F.normalize(encoder(pixels.to(device))).cpu())
         small.append(thumbnails(pixels))
     encoder.cpu()

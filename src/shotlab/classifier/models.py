@@ -11,10 +11,6 @@ from torch import Tensor
 from shotlab.core.storage import read_header
 from shotlab.data.imageset import saved_fingerprint
 from shotlab.errors import ShotlabError
-from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
-from shotlab.methods.bsmall.learners import AdaptedLearner
-from shotlab.methods.metadapt.controllers import ControlledNetwork
-from shotlab.methods.metadapt.learner import AdaptiveLearner
 from shotlab.models.learner import Learner
 from shotlab.models.loading import file_of_model, load_model
 from shotlab.models.pretrained.encoder import WEIGHTS, Encoder
@@ -74,6 +70,12 @@ def model_for(model: str | PathLike[str], resolution: int | None) -> Encoder | T
     learner, path = load_model(model, resolution), file_of_model(model)
     if isinstance(learner.stem, Encoder):
         return learner.stem
+    # Late, since a classifier of Hub models starts sooner without them.
+    from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
+    from shotlab.methods.bsmall.learners import AdaptedLearner
+    from shotlab.methods.metadapt.controllers import ControlledNetwork
+    from shotlab.methods.metadapt.learner import AdaptiveLearner
+
     side = learner.resolution or _trained_resolution(path)
     if isinstance(learner, AdaptedLearner):
         return TiedModel(str(path), learner, side, learner.model.architecture.outputs, [])

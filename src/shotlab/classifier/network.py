@@ -8,17 +8,29 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from shotlab.classifier.fitting.measurement import Accuracy
 from shotlab.classifier.models import model_for
+from shotlab.classifier.plain_models import plain_encoder
 from shotlab.core.storage import read_arrays, write_arrays
 from shotlab.errors import ShotlabError
+from shotlab.inputs.crop import Crop
 from shotlab.models.pretrained.encoder import CONFIG, Encoder, unpacked
 
 
 class Labeller(nn.Module):
-    """It reads squares of side `resolution`, from a camera that uses `bits` of 16."""
+    """It reads each image's `crop` as a square of side `resolution`, at `bits` of 16.
 
-    def __init__(self, name: str, resolution: int, classes: np.ndarray, bits: int) -> None:
+    `estimate` is the balanced accuracy that cross-validation gave, if it has been measured.
+    """
+
+    estimate: Accuracy | None = None
+    has_novelty = True
+
+    def __init__(
+        self, name: str, resolution: int, classes: np.ndarray, bits: int, crop: Crop | None
+    ) -> None:
         super().__init__()
+        self.crop = crop
         self.name, self.resolution, self.classes, self.bits = name, resolution, classes, bits
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,10 +58,11 @@ class Labeller(nn.Module):
         """Take what `save_examples` wrote, as far as it is this classifier's."""
         raise NotImplementedError
 
-    def save(self, path: Path, false_rejects: float | None, bits: int) -> None:
+    def save(self, path: Path, options: dict[str, Any]) -> None:
+        """options: those of `Classifier` that are stored and that the network does not know."""
         header, arrays = self.stored()
-        shared = {"classes": self.classes.tolist(), "bits": bits, "false_rejects": false_rejects}
-        write_arrays(path, "classifier", shared | header, arrays)
+        shared = {"classes": self.classes.tolist(), "crop": self.crop, "estimate": self.estimate}
+        write_arrays(path, "classifier", shared | options | header, arrays)
 
 
 def stored_name(encoder: Encoder) -> str:
@@ -77,7 +90,7 @@ def stored_encoder(arrays: dict[str, np.ndarray], name: str, resolution: int) ->
     """Takes what `Encoder.packed` gave out of `arrays`."""
     with unpacked(arrays) as folder:
         assert folder
-        encoder = model_for(folder, resolution)
+        encoder = plain_encoder(name, folder, resolution) or model_for(folder, resolution)
     assert isinstance(encoder, Encoder)
     encoder.name = name
     return encoder

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ import torch
 from shotlab.core.storage import kind_of, read_arrays, write_arrays
 from shotlab.errors import ShotlabError
 from shotlab.inputs.copies import joined, near_duplicates, same_picture, thumbnails
+from shotlab.inputs.crop import Crop
 from shotlab.inputs.examples import LIMITS, Examples
 from shotlab.inputs.images import Source, UnreadableError, read
 
@@ -57,10 +58,12 @@ class Roster:
     def label(self, row: int) -> str:
         return str(self.classes[self.labels[row]])
 
-    def picture(self, row: int, side: int, bits: int) -> np.ndarray | None:
+    def picture(
+        self, row: int, side: int, bits: int, crop: Crop | None = None
+    ) -> np.ndarray | None:
         """The square that the models saw, or None if the image is gone or is another by now."""
         with suppress(UnreadableError):
-            square = read(self.sources[row], side, bits)
+            square = read(self.sources[row], side, bits, crop)
             if same_picture(thumbnails(torch.tensor(square)[None]).numpy()[0], self.small[row]):
                 return square
         return None
@@ -81,6 +84,24 @@ class Roster:
                 f"Together there would be {images:,} images of {classes} classes. The limits are "
                 f"{LIMITS.images:,} and {LIMITS.classes}. Add fewer."
             )
+
+    def relabelled(self, more: Self, changed: dict[int, int]) -> Self:
+        """`changed` maps rows here to the rows of `more` whose labels and places they take."""
+        given, sources = self.classes[self.labels].tolist(), self.sources.copy()
+        for row, other in changed.items():
+            given[row] = more.classes[more.labels[other]].item()
+            if isinstance(more.sources[other], Path):
+                sources[row] = more.sources[other]
+        classes, labels = np.unique(given, return_inverse=True)
+        names = names_of(sources)
+        return replace(self, classes=classes, labels=labels, names=names, sources=sources)
+
+    def only(self, kept: np.ndarray) -> Self:
+        """With the images in that mask, and the classes that they have."""
+        classes, labels = np.unique(self.classes[self.labels[kept]], return_inverse=True)
+        sources = list(compress(self.sources, kept))
+        groups, small = self.groups[kept], self.small[kept]
+        return type(self)(classes, labels, groups, names_of(sources), sources, small)
 
     def joined(self, more: Self, same: np.ndarray) -> Self:
         """With those of `more` that are new. `same` has each one's row here, or -1 if it is new.

@@ -10,7 +10,7 @@ from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.network import Labeller
 from shotlab.classifier.roster import Roster, copies_in
 from shotlab.inputs.copies import joined
-from shotlab.inputs.images import NAMED
+from shotlab.inputs.images import listing
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ class Fit:
     """
 
     network: Labeller
+    measurement: Measurement
 
     def __init__(
         self,
@@ -55,12 +56,12 @@ class Fit:
         if conflicts := self.conflicts():
             lines = [
                 "  " + ", ".join(f"{roster.names[row]} ({roster.label(row)})" for row in rows)
-                for rows in conflicts[:NAMED]
+                for rows in conflicts
             ]
             log.warning(
                 "%d set(s) of near-copies have different labels. Unless they differ by a small "
                 "defect, correct the labels.\n%s",
-                *(len(conflicts), "\n".join(lines + ["  …"] * (len(conflicts) > NAMED))),
+                *(len(conflicts), listing(lines)),
             )
 
     def conflicts(self) -> list[np.ndarray]:
@@ -70,9 +71,6 @@ class Fit:
         keys, first = np.unique(self.copies * self.data.way + self.data.labels, return_index=True)
         sets = np.split(first, np.flatnonzero(np.diff(keys // self.data.way)) + 1)
         return [rows for rows in sets if len(rows) > 1]
-
-    def measure(self) -> Measurement:
-        raise NotImplementedError
 
     def similarity(self, row: int) -> np.ndarray:
         """Of each labelled image to that one, as the head sees them."""

@@ -32,7 +32,7 @@ VERSIONS = {
     "record": 1,
     "sparse": 2,
     "posterior": 2,
-    "classifier": 3,
+    "classifier": 4,
     "examples": 1,
     "unsent": 2,
 }

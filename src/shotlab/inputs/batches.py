@@ -14,7 +14,15 @@ from torch import Tensor
 from shotlab.core.progress import Progress
 from shotlab.data.arrays import allocate
 from shotlab.errors import ShotlabError
-from shotlab.inputs.images import FULL_BITS, Source, UnreadableError, read, refuse, sixteen_bit_peak
+from shotlab.inputs.crop import Crop, Size
+from shotlab.inputs.images import (
+    FULL_BITS,
+    Source,
+    UnreadableError,
+    read_sized,
+    refuse,
+    sixteen_bit_peak,
+)
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +32,7 @@ THREADS = min(os.cpu_count() or 1, 4)
 CAMERA_BITS = (8, 10, 12, 14, FULL_BITS)
 # An image whose brightest byte is no more than this has four bits or more to spare.
 DARK = 16
+Started = list[tuple[Source, Future[tuple[np.ndarray, Size]]]]
 
 
 class Batch(NamedTuple):
@@ -31,16 +40,24 @@ class Batch(NamedTuple):
 
     sources: list[Source]
     pixels: Tensor
+    sizes: list[Size]
     faults: list[UnreadableError]
 
 
-def batches(images: Iterable[Source], side: int, bits: int = FULL_BITS) -> Iterator[Batch]:
+def batches(
+    images: Iterable[Source], side: int, bits: int = FULL_BITS, crop: Crop | None = None
+) -> Iterator[Batch]:
     """The images as squares, a batch at a time. At most two batches exist at once."""
     waiting = iter(images)
     with ThreadPoolExecutor(THREADS) as pool:
 
-        def start() -> list[tuple[Source, Future[np.ndarray]]]:
-            return [(image, _reading(pool, image, side, bits)) for image in islice(waiting, BATCH)]
+        def start() -> Started:
+            started = []
+            for image in islice(waiting, BATCH):
+                started.append((image, future := pool.submit(read_sized, image, side, bits, crop)))
+                if not isinstance(image, os.PathLike):  # Its owner may close it, or list it twice.
+                    future.exception()
+            return started
 
         following = start()
         while current := following:
@@ -48,11 +65,13 @@ def batches(images: Iterable[Source], side: int, bits: int = FULL_BITS) -> Itera
             yield _collected(current, side)
 
 
-def squares(title: str, images: Sequence[Source], side: int, bits: int) -> Iterator[Tensor]:
+def squares(
+    title: str, images: Sequence[Source], side: int, bits: int, crop: Crop | None = None
+) -> Iterator[Tensor]:
     """The batches' pixels, with progress. Images that cannot be read are refused together."""
     faults, done, warned = [], 0, False
     with Progress(title, len(images), unit="images") as progress:
-        for batch in batches(images, side, bits):
+        for batch in batches(images, side, bits, crop):
             faults += batch.faults
             if not faults:  # After one, the rest are read only to name the others.
                 for source, square in zip(batch.sources, batch.pixels, strict=True):
@@ -101,20 +120,13 @@ def warn_if_dark(image: Source, brightest: int, bits: int) -> bool:
     return True
 
 
-def _reading(pool: ThreadPoolExecutor, image: Source, side: int, bits: int) -> Future[np.ndarray]:
-    future = pool.submit(read, image, side, bits)
-    if not isinstance(image, os.PathLike):  # Its owner may close it, or list it twice.
-        future.exception()
-    return future
-
-
-def _collected(started: list[tuple[Source, Future[np.ndarray]]], side: int) -> Batch:
-    sources, squares, faults = [], [], []
+def _collected(started: Started, side: int) -> Batch:
+    sources, found, faults = [], [], []
     for source, future in started:
         try:
-            squares.append(future.result())
+            found.append(future.result())
             sources.append(source)
         except UnreadableError as fault:
             faults.append(fault)
-    pixels = np.array(squares, dtype=np.uint8).reshape(-1, side, side, 3)
-    return Batch(sources, torch.from_numpy(pixels), faults)
+    pixels = np.array([square for square, _ in found], dtype=np.uint8).reshape(-1, side, side, 3)
+    return Batch(sources, torch.from_numpy(pixels), [size for _, size in found], faults)

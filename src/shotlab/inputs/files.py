@@ -17,7 +17,7 @@ from shotlab.inputs.names import names_container, names_masks, words
 
 log = logging.getLogger(__name__)
 
-REPORT_SUFFIX = ".report"
+REPORT_SUFFIX, SHEET_SUFFIX = ".report", ".sheet.png"
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".ppm", ".pgm", ".avif", ".heic", ".heif", ".hif"),
@@ -50,7 +50,8 @@ def files_under(root: Path) -> Iterator[Path]:
 
 def is_content(name: str) -> bool:
     """False for hidden names, for what archivers and file servers leave, and for our reports."""
-    return not (name[0] == "." or name in ("__MACOSX", "@eaDir") or name.endswith(REPORT_SUFFIX))
+    ours = name.endswith((REPORT_SUFFIX, SHEET_SUFFIX))
+    return not (name[0] == "." or name in ("__MACOSX", "@eaDir") or ours)
 
 
 def is_image(path: Path) -> bool:

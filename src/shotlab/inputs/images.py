@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,6 +15,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from shotlab.errors import ShotlabError
+from shotlab.inputs.crop import Crop, Size, region
 
 if TYPE_CHECKING:  # Listing images should not wait for torch to load.
     from torch import Tensor
@@ -53,22 +54,37 @@ class UnreadableError(ShotlabError):
 def refuse(faults: list[UnreadableError]) -> None:
     """Raise one error that names the unreadable images, if there are any."""
     if faults:
-        more = [f"… and {len(faults) - NAMED} more."] * (len(faults) > NAMED)
-        lines = [*map(str, faults[:NAMED]), *more, "Replace or remove each such image."]
-        raise UnreadableError("\n".join(lines))
+        raise UnreadableError(f"{listing(faults)}\nReplace or remove each such image.")
 
 
-def read(source: Source, side: int, bits: int = FULL_BITS) -> np.ndarray:
-    """The image as a viewer shows it, squashed to (side, side, RGB) bytes with no edge lost.
+def listing(lines: Sequence[object]) -> str:
+    """The first few, and how many more there are."""
+    more = [f"… and {len(lines) - NAMED} more."] * (len(lines) > NAMED)
+    return "\n".join([*map(str, lines[:NAMED]), *more])
+
+
+def read(source: Source, side: int, bits: int = FULL_BITS, crop: Crop | None = None) -> np.ndarray:
+    """The image as a viewer shows it, or its `crop`, squashed to (side, side, RGB) bytes.
 
     `bits` says how many of a 16-bit image's bits the camera uses.
     """
+    return read_sized(source, side, bits, crop)[0]
+
+
+def read_sized(source: Source, side: int, bits: int, crop: Crop | None) -> tuple[np.ndarray, Size]:
+    """What `read` gives, and the size of the whole upright image."""
     with opened(source) as image:
-        if is_file(source):
+        width, height = image.size
+        if is_file(source) and crop is None:
             image.draft(None, (2 * side, 2 * side))  # A large JPEG decodes faster in part.
-        profile = image.info.get("icc_profile")
+        profile, in_part = image.info.get("icc_profile"), image.size != (width, height)
         upright = _opaque(_upright(_eight_bit(source, image, bits), image))
-        return np.asarray(_srgb(upright.resize((side, side), Image.Resampling.BICUBIC), profile))
+        size = upright.size
+        if in_part:
+            sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            size = (height, width) if sideways else (width, height)
+        seen = upright.crop(region(crop, size)) if crop else upright
+        return np.asarray(_srgb(seen.resize((side, side), Image.Resampling.BICUBIC), profile)), size
 
 
 def read_plain(source: Source, mode: str = "RGB", name: Path | None = None) -> np.ndarray:

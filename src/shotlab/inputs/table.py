@@ -153,14 +153,30 @@ def read_table(file: Path, *, quiet: bool = False) -> Iterator[Row]:
             )
 
 
-def _sheet(file: Path, *tests: Callable[[list[str], list[str]], bool]) -> Sheet | None:
-    """The rows under the first that passes a test of (a row, the next), with any separator."""
+def listed_files(file: Path) -> Iterator[Path]:
+    """The files in a table's column of images, or on the lines of a plain list.
+
+    A path starts at the list's folder if there is such a file, and else stays as it is written.
+    """
+    sheet = _sheet(file, lambda header, _: any(_fits(x, form) for x in header for form in FILE))
+    lines = (line.strip(' \t"') for line in _text(file).splitlines())
+    entries = cache(_entries)
+    for cell in filter(None, sheet.cells(_file_column(sheet)) if sheet else lines):
+        yield from _at_path(file.parent, entries, cell) or [Path(cell.replace("\\", "/"))]
+
+
+def _text(file: Path) -> str:
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ShotlabError(
             f'{file} is not UTF-8 text. Give a table saved as "CSV UTF-8".'
         ) from None
+
+
+def _sheet(file: Path, *tests: Callable[[list[str], list[str]], bool]) -> Sheet | None:
+    """The rows under the first that passes a test of (a row, the next), with any separator."""
+    text = _text(file)
     blank: tuple[int, list[str]] = 0, []
     for test in tests:
         for separator in ",;\t|":

@@ -60,8 +60,7 @@ def export(classifier: Classifier, folder: Path) -> None:
     beside = tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent)
     with beside as scratch, exclusive(folder), warnings.catch_warnings():
         data, code, model = (Path(scratch, name) for name in ("classifier", "shotlab", "model"))
-        bits = classifier._labelling().bits
-        classifier._frozen().save(data / CLASSIFIER, classifier.false_rejects, bits)
+        classifier._frozen().save(data / CLASSIFIER, classifier._stored_options())
         (data / SETTINGS).write_text(json.dumps({"unknown_below": classifier.unknown_below}))
         unneeded = shutil.ignore_patterns("__pycache__", "project")
         shutil.copytree(Path(shotlab.__file__).parent, code, ignore=unneeded)

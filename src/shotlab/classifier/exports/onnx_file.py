@@ -13,33 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shotlab.classifier.exports.onnx_frame import OPSET, PLACES, framed
 from shotlab.classifier.network import Labeller
-from shotlab.classifier.predictions import UNKNOWN, Thresholds
+from shotlab.classifier.predictions import UNKNOWN, Labelling, Thresholds
 from shotlab.core.storage import atomic
 from shotlab.errors import ShotlabError
-from shotlab.inputs.images import read
 from shotlab.training.device import Hardware
 
-OPSET = 18
 OUTPUTS = ["label", "probabilities", "familiar", "novelty"]
-# Pillow's bicubic filter: across and then down, with each pass rounded to bytes.
-RESIZE = """
-<ir_version: {ir}, opset_import: ["" : {opset}]>
-resize (uint8[batch, height, width, 3] images) => (float[batch, {side}, {side}, 3] resized)
-<int64[1] side = {{{side}}}, float black = {{0}}, float white = {{255}}>
-{{
-    floats = Cast <to = 1> (images)
-    planes = Transpose <perm = [0, 3, 1, 2]> (floats)
-    across = Resize <{filter}, axes = [3]> (planes, "", "", side)
-    across_whole = Round (across)
-    across_bytes = Clip (across_whole, black, white)
-    down = Resize <{filter}, axes = [2]> (across_bytes, "", "", side)
-    down_whole = Round (down)
-    down_bytes = Clip (down_whole, black, white)
-    resized = Transpose <perm = [0, 2, 3, 1]> (down_bytes)
-}}
-"""
-FILTER = 'mode = "cubic", antialias = 1, cubic_coeff_a = -0.5, exclude_outside = 1'
 # For probabilities, and for novelty, which magnifies small differences.
 TOLERANCE, NOVELTY_TOLERANCE = 0.01, 0.05
 # One ONNX file is one Protocol Buffers message, of 2 GiB at most. The graph needs a little of it.
@@ -49,21 +30,22 @@ MOST_BYTES = 2**31 - 2**25
 class Deciding(nn.Module):
     """`Thresholds.decide` for a batch. The label after the last class is "unknown"."""
 
-    def __init__(self, network: Labeller, thresholds: Thresholds) -> None:
+    def __init__(self, labelling: Labelling, thresholds: Thresholds) -> None:
         super().__init__()
-        self.network, self.thresholds = network, thresholds
-        self.names = OUTPUTS if thresholds.by_rate else OUTPUTS[:-1]
+        self.run, self.thresholds = copy.deepcopy(labelling.run).cpu(), thresholds
+        self.answers = OUTPUTS if thresholds.by_novelty else OUTPUTS[:-1]
+        self.names = self.answers + PLACES * (labelling.run is not labelling.network)
 
     def forward(self, squares: Tensor) -> tuple[Tensor, ...]:
-        probabilities, novelty = self.network(squares)
+        probabilities, novelty, *places = self.run(squares)
         label, familiar = probabilities.argmax(1), novelty <= self.thresholds.most_novelty
         if self.thresholds.rejects:
             sure = probabilities.amax(1) >= self.thresholds.least_confidence
             label = torch.where(familiar & sure, label, probabilities.shape[1])
-        return (label, probabilities, familiar, novelty)[: len(self.names)]
+        return *(label, probabilities, familiar, novelty)[: len(self.answers)], *places
 
 
-def export(network: Labeller, thresholds: Thresholds, bits: int, path: Path) -> None:
+def export(labelling: Labelling, thresholds: Thresholds, path: Path) -> None:
     """The file is written only if ONNX Runtime reproduces the classifier on a probe."""
     if not all(map(find_spec, ["onnx", "onnxscript", "onnxruntime"])):
         raise ShotlabError(
@@ -71,27 +53,25 @@ def export(network: Labeller, thresholds: Thresholds, bits: int, path: Path) -> 
         )
     import onnx
 
+    network = labelling.network
     _check_size(network, [*network.parameters(), *network.buffers()])
-    deciding = Deciding(network := copy.deepcopy(network).cpu(), thresholds).eval()
-    body = _traced(deciding)
-    text = RESIZE.format(ir=body.ir_version, opset=OPSET, side=network.resolution, filter=FILTER)
-    resize = onnx.compose.add_prefix(onnx.parser.parse_model(text), "resize/", rename_inputs=False)
-    model = onnx.compose.merge_models(resize, body, [("resize/resized", "squares")])
+    body = _traced(Deciding(labelling, thresholds).eval(), network)
+    model = framed(body, network.resolution, network.crop)
     notes = {
         "classes": network.classes.tolist() + [UNKNOWN] * thresholds.rejects,
-        "bits": bits,
+        "bits": labelling.bits,
+        "crop": network.crop,
         "least_confidence": thresholds.least_confidence,
         "most_novelty": thresholds.most_novelty if math.isfinite(thresholds.most_novelty) else None,
     }
     onnx.helper.set_model_props(model, {name: json.dumps(note) for name, note in notes.items()})
     content = model.SerializeToString()
-    _verify(content, deciding)
+    _verify(content, labelling)
     with atomic(path) as scratch:
         scratch.write_bytes(content)
 
 
-def _traced(deciding: Deciding) -> "onnx.ModelProto":  # type: ignore[name-defined]  # noqa: F821
-    network = deciding.network
+def _traced(deciding: Deciding, network: Labeller) -> Any:
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
@@ -136,19 +116,25 @@ def _drop_notes(message: Any) -> None:
                 _drop_notes(part)
 
 
-@torch.no_grad()
-def _verify(content: bytes, deciding: Deciding) -> None:
+def _verify(content: bytes, labelling: Labelling) -> None:
     import onnxruntime
 
-    probe = np.random.default_rng(0).integers(256, size=(3, 45, 60, 3), dtype=np.uint8)
+    network, width, height = labelling.network, 60, 45
+    if crop := network.crop:  # The probe holds the crop, and a crop in shares has some pixels.
+        spans = crop.right - crop.left, crop.bottom - crop.top
+        sides = np.divide((width, height), spans).clip(max=4096) if crop.in_shares else crop[2:]
+        width, height = map(round, sides)
+    probe = np.random.default_rng(0).integers(256, size=(2, height, width, 3), dtype=np.uint8)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    network, found = deciding.network, session.run(None, {"images": probe})
-    expected = deciding(torch.tensor(np.stack([read(one, network.resolution) for one in probe])))
+    names = [output.name for output in session.get_outputs()]
+    found = dict(zip(names, session.run(None, {"images": probe}), strict=True))
+    outcomes = list(labelling(probe))
     limits = {"probabilities": (0, TOLERANCE), "novelty": (TOLERANCE, NOVELTY_TOLERANCE)}
+    if len(network.classes) == 1:  # Its probability only restates the novelty.
+        del limits["probabilities"]
     if not all(
-        np.allclose(theirs, ours.numpy(), *limits[name])
-        for name, theirs, ours in zip(deciding.names, found, expected, strict=True)
-        if name in limits
+        np.allclose(found[name], [getattr(one, name) for one in outcomes], *limits[name])
+        for name in limits.keys() & found.keys()
     ):
         raise ShotlabError(
             f"As ONNX, {network.name} gives other answers, so nothing was written.\n"

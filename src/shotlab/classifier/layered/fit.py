@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.mixing import cross_validate, fit_mix
 from shotlab.classifier.layered.network import LayeredNetwork
@@ -36,9 +35,7 @@ class LayeredFit(Fit):
             usual(outputs, memory.patches, reader.grid**2, self.data),
             bits,
         )
-
-    def measure(self) -> Measurement:
-        return self.measurement
+        self.network.estimate = self.measurement.accuracy()
 
     def similarity(self, row: int) -> np.ndarray:
         return self.network.similarity(self.network.memory.features[row, None])

@@ -17,6 +17,7 @@ from torch import Tensor
 from shotlab.classifier.layered.patches import kept_counts, share, varied_first
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.roster import NO_THUMBNAILS, Roster, names_of, saved_roster
+from shotlab.errors import ShotlabError
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import SIDE, joined, thumbnails
 from shotlab.inputs.examples import Examples
@@ -54,7 +55,7 @@ class Memory:
         counts, few = kept_counts(examples.labels, np.full(count, area), area), share(count, area)
         features, small = torch.empty(count, sum(reader.sizes)), []
         kept: list[Tensor] = []
-        for pixels in squares("Reading", examples.sources, reader.resolution, bits):
+        for pixels in squares("Reading", examples.sources, reader.resolution, bits, reader.crop):
             found, patches = reader.to(device)(pixels.to(device))
             features[len(kept) : len(kept) + len(found)] = found.cpu()
             small.append(thumbnails(pixels))
@@ -63,16 +64,38 @@ class Memory:
         return cls(Roster.of(examples, torch.cat(small).numpy()), features, kept)
 
     def joined(self, more: Self, area: int) -> Self:
-        """With the images of `more` that it lacks. area: how many patches an image has."""
+        """With the images of `more` that it lacks, and with its labels for those that it has.
+
+        area: how many patches an image has.
+        """
+        matches, label = list(map(self.rows_of, more.features)), more.roster.label
+        roster, changed = self._relabelled(more.roster, matches)
         same = np.array(
-            [self._row_of(one, more.roster.label(n)) for n, one in enumerate(more.features)]
+            [
+                next((row for row in rows if roster.label(row) == label(n)), -1)
+                for n, rows in enumerate(matches)
+            ]
         )
-        if not (new := same < 0).all():
-            log.warning("Left out %d image(s) that the classifier has already.", (~new).sum())
+        if repeats := (~(new := same < 0)).sum() - changed:
+            log.warning("Left out %d image(s) that the classifier has already.", repeats)
         features = torch.cat([self.features, more.features[torch.tensor(new)]])
         patches = [*self.patches, *compress(more.patches, new)]
-        roster = self.roster.joined(more.roster, same)
-        return type(self)(roster, features, patches, self.copies).trimmed(area)
+        return type(self)(roster.joined(more.roster, same), features, patches, self.copies).trimmed(
+            area
+        )
+
+    def without(self, rows: list[int]) -> Self:
+        if (gone := np.isin(np.arange(len(self.features)), rows)).all():
+            raise ShotlabError("That would remove every image. Fit a new classifier instead.")
+        copies = np.unique(self._sets[~gone], return_inverse=True)[1]
+        features, patches = self.features[torch.tensor(~gone)], list(compress(self.patches, ~gone))
+        return type(self)(self.roster.only(~gone), features, patches, copies)
+
+    def rows_of(self, features: Tensor) -> list[int]:
+        """The rows of the image that has these features."""
+        near = (self.features[:, :16] - features[:16]).abs().amax(1) < ROUNDING
+        rows = near.nonzero().flatten().tolist()
+        return [row for row in rows if torch.allclose(self.features[row], features, 0, ROUNDING)]
 
     def is_close(self, features: Tensor) -> np.ndarray:
         """(new images, images): which are one photo, at most saved again, by features alone."""
@@ -92,7 +115,7 @@ class Memory:
         Features change when a photo is flipped or turned, so each is read in its eight poses.
         """
         nearest, own = [], len(self.features)
-        for pixels in squares("Comparing", sources, reader.resolution, bits):
+        for pixels in squares("Comparing", sources, reader.resolution, bits, reader.crop):
             poses = [x.rot90(n, (1, 2)) for x in (pixels, pixels.flip(2)) for n in range(4)]
             found = [reader.to(device)(pose.contiguous().to(device))[0].cpu() for pose in poses]
             apart, rows = torch.stack(list(map(self._apart, found))).amin(0).min(1)
@@ -134,10 +157,10 @@ class Memory:
 
     def save_examples(self, path: Path) -> None:
         """Write what is kept out of the classifier's file: names, places and thumbnails."""
-        self.roster.save(path, checksums=self._checksums())
+        self.roster.save(path, checksums=self.checksums())
 
     def with_examples(self, path: Path) -> Self:
-        """With what `save_examples` wrote, for each image that has the same row and features."""
+        """With what `save_examples` wrote, for each image that has the same features."""
         if (saved := saved_roster(path)) is None:
             return self
         header, arrays = saved
@@ -146,26 +169,30 @@ class Memory:
             self.roster.small.copy(),
             path.parent.resolve(),
         )
-        shared = min(len(sources), len(arrays["checksums"]))
-        for row in np.flatnonzero(self._checksums()[:shared] == arrays["checksums"][:shared]):
-            place, name = header["places"][row], header["names"][row]
-            sources[row] = Path(os.path.normpath(folder / place) if place else name)
-            small[row] = arrays["thumbnails"][row]
+        for row, checksum in enumerate(self.checksums()):
+            if len(alike := np.flatnonzero(arrays["checksums"] == checksum)):
+                at = row if row in alike else alike[0]
+                place, name = header["places"][at], header["names"][at]
+                sources[row] = Path(os.path.normpath(folder / place) if place else name)
+                small[row] = arrays["thumbnails"][at]
         roster = replace(self.roster, names=names_of(sources), sources=sources, small=small)
         return replace(self, roster=roster)
 
-    def _checksums(self) -> np.ndarray:
+    def checksums(self) -> np.ndarray:
         return np.array([zlib.crc32(row) for row in self.features.numpy()])
 
-    def _row_of(self, features: Tensor, label: str) -> int:
-        """The row of the same image with the same label, or -1."""
-        near = (self.features[:, :16] - features[:16]).abs().amax(1) < ROUNDING
-        for row in near.nonzero().flatten().tolist():
-            if self.roster.label(row) == label and torch.allclose(
-                self.features[row], features, 0, ROUNDING
-            ):
-                return row
-        return -1
+    def _relabelled(self, more: Roster, matches: list[list[int]]) -> tuple[Roster, int]:
+        """Its roster with the labels of `more`, and how many images of `more` changed one.
+
+        matches: the rows here of each image of `more`. One that comes twice may keep either label.
+        """
+        pairs = [(row, n) for n, rows in enumerate(matches) for row in rows]
+        confirmed = {row for row, n in pairs if self.roster.label(row) == more.label(n)}
+        changed = {row: n for row, n in reversed(pairs) if row not in confirmed}
+        for row, n in sorted(changed.items()):
+            name, earlier = self.roster.names[row], self.roster.label(row)
+            log.warning('Relabelled %s from "%s" to "%s".', name, earlier, more.label(n))
+        return self.roster.relabelled(more, changed), len({*changed.values()})
 
     def _apart(self, features: Tensor) -> Tensor:
         """(new images, images) squared distances."""

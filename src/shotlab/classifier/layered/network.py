@@ -1,5 +1,6 @@
 """The default classifier as one module."""
 
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,12 +12,16 @@ from torch import Tensor
 from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.mixing import Mix
-from shotlab.classifier.layered.novelty import Usual, most_novelty
+from shotlab.classifier.layered.novelty import Usual, most_novelty, most_novelty_by_rank
 from shotlab.classifier.layered.patches import bank_of, distances, log_distance
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.network import Labeller, stored_encoder, stored_files, stored_name
 from shotlab.errors import ShotlabError
 from shotlab.heads import kernel_mix
+from shotlab.inputs.crop import Crop
+
+# Good parts alone never show that an image has no defect.
+SUREST = 0.99
 
 
 class Explanation(NamedTuple):
@@ -27,6 +32,9 @@ class Explanation(NamedTuple):
 
 
 class LayeredNetwork(Labeller):
+    """With `by_rank` it keeps the threshold that an earlier format gave it."""
+
+    by_rank = False
     alpha: Tensor
     centre: Tensor
     weight: Tensor
@@ -38,7 +46,7 @@ class LayeredNetwork(Labeller):
 
     def __init__(self, reader: Reader, memory: Memory, mix: Mix, usual: Usual, bits: int) -> None:
         name = " and ".join(encoder.name for encoder in reader.encoders)
-        super().__init__(name, reader.resolution, memory.roster.classes, bits)
+        super().__init__(name, reader.resolution, memory.roster.classes, bits, reader.crop)
         self.reader, self.memory, self.mix, self.usual = reader, memory, mix, usual
         bank, self.owners = bank_of(memory.patches, reader.grid**2)
         for key, values in (mix._asdict() | usual._asdict() | {"bank": bank}).items():
@@ -50,16 +58,34 @@ class LayeredNetwork(Labeller):
         return self.answers(*self.reader(images))
 
     def answers(self, features: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
-        logits = kernel_mix.logits(features, self.centre, self.weight, self.reader.sizes)
+        return self.judged(features, distances(patches, self.bank))
+
+    def judged(self, features: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
+        """far: (images, patches) distances from the bank.
+
+        One class has no rival to share a probability with. In its place is the share of that
+        class's images that would be stranger, were their novelty normal.
+        """
         cosines = features[:, : self.reader.sizes[0]] @ self.means.T
-        by_patches = log_distance(distances(patches, self.bank))
-        signs = torch.stack([by_patches, (self.least_cosine - cosines).amin(1)], 1)
-        standard = (signs[:, : len(self.middle)] - self.middle) / self.deviation
-        return logits.softmax(1), standard.amax(1)
+        signs = torch.stack([log_distance(far), (self.least_cosine - cosines).amin(1)], 1)
+        novelty = ((signs[:, : len(self.middle)] - self.middle) / self.deviation).amax(1)
+        if len(self.classes) == 1:
+            stranger = (1 - (novelty / math.sqrt(2)).erf()) / 2
+            return stranger.clamp(max=SUREST)[:, None], novelty
+        logits = kernel_mix.logits(features, self.centre, self.weight, self.reader.sizes)
+        return logits.softmax(1), novelty
+
+    def doubt(self, features: Tensor, patches: Tensor) -> Tensor:
+        """How much a label would tell of each image, from 0 to 1."""
+        if len(self.classes) == 1:
+            return 1 - self.answers(features, patches)[0][:, 0]
+        logits = kernel_mix.logits(features, self.centre, self.weight, self.reader.sizes)
+        return 1 - logits.softmax(1).amax(1)
 
     def most_novelty(self, false_rejects: float | None) -> float:
         scores, weights = self.usual.scores.numpy(), self.usual.weights.numpy()
-        return most_novelty(scores, weights, false_rejects or FALSE_ALARMS)
+        rule = most_novelty_by_rank if self.by_rank else most_novelty
+        return rule(scores, weights, false_rejects or FALSE_ALARMS)
 
     def similarity(self, features: Tensor) -> np.ndarray:
         """The mixed kernel between one image's (1, features) and each labelled image."""
@@ -103,6 +129,7 @@ class LayeredNetwork(Labeller):
             "method": "layers",
             "models": [[stored_name(encoder), encoder.resolution] for encoder in encoders],
             "parts": self.reader.parts,
+            "by_rank": self.by_rank,
         }
         fitted = self.mix._asdict() | self.usual._asdict()
         arrays = {name: values.numpy() for name, values in fitted.items()} | self.memory.arrays()
@@ -119,11 +146,14 @@ class LayeredNetwork(Labeller):
             keys = [key for key in arrays if key.startswith(f"{number}/")]
             files = {key.partition("/")[2]: arrays.pop(key) for key in keys}
             encoders.append(stored_encoder(files, name, resolution))
-        if (reader := Reader(encoders)).parts != list(map(tuple, header["parts"])):
+        reader = Reader(encoders, Crop.of(header.get("crop")))
+        if reader.parts != list(map(tuple, header["parts"])):
             raise ShotlabError(
                 "The installed timm or Transformers gives this classifier's models other layers "
                 "than it was fitted on.\nFit it again, or install the versions that fitted it."
             )
         mix = Mix(*(torch.from_numpy(arrays[name]) for name in Mix._fields))
         usual = Usual(*(torch.from_numpy(arrays[name]) for name in Usual._fields))
-        return cls(reader, Memory.restored(header, arrays), mix, usual, header["bits"])
+        network = cls(reader, Memory.restored(header, arrays), mix, usual, header["bits"])
+        network.by_rank = header.get("by_rank", True)
+        return network

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.stats import t as student
+from scipy.special import stdtrit
 from torch import Tensor
 
 from shotlab.classifier.fitting.familiarity import familiarity, held_out_cosines
 from shotlab.classifier.fitting.folds import Labelled
+from shotlab.classifier.layered.mixing import fold_interval
 from shotlab.classifier.layered.patches import bank_of, distances, log_distance
 
 FEWEST_GROUPS = 3
+# Up to this share of the groups may be odd, and usual ones are taken for odd with this chance.
+MOST_ODD, ODD_CHANCE = 0.2, 0.01
 
 
 class Usual(NamedTuple):
@@ -59,17 +62,60 @@ def usual(outputs: np.ndarray, kept: Sequence[Tensor], patches: int, data: Label
 def most_novelty(scores: np.ndarray, weights: np.ndarray, false_rejects: float) -> float:
     """The novelty that a new image of a known class exceeds with the chance `false_rejects`.
 
-    Among n held-out groups a new image is equally likely to take any of n + 1 ranks, which gives
-    rates down to 1 / (n + 1). For a lower one, Student's prediction bound looks beyond them.
+    Among n held-out groups a new image is equally likely to take any of n + 1 ranks. Where that
+    rank is the highest or near it, one odd group would decide, so a prediction bound is used.
     """
-    if (count := round(float(weights.sum()))) < 2:
+    if (count := _count(weights)) < 2:
+        return math.inf
+    if (rank := (count + 1) * (1 - false_rejects)) <= count - 1:
+        return _at_rank(scores, weights, rank)
+    return _bound(np.minimum(scores, _outlier_limit(scores, weights)), weights, false_rejects)
+
+
+def most_novelty_by_rank(scores: np.ndarray, weights: np.ndarray, false_rejects: float) -> float:
+    """The threshold of a classifier that was stored in version 2 or 3 of the format."""
+    if (count := _count(weights)) < 2:
         return math.inf
     if (rank := (count + 1) * (1 - false_rejects)) <= count:
-        order = np.argsort(scores)
-        return float(np.interp(rank, weights[order].cumsum(), scores[order]))
-    middle, deviation = _moments(scores, weights)
-    reach = student.ppf(1 - false_rejects, count - 1) * math.sqrt(1 + 1 / count)
-    return float(max(middle + reach * deviation, scores.max()))
+        return _at_rank(scores, weights, rank)
+    return max(_bound(scores, weights, false_rejects), float(scores.max()))
+
+
+def reject_range(scores: np.ndarray, weights: np.ndarray, most: float) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval, in percent, for the share of new images above `most`."""
+    count = float(weights.sum())
+    return fold_interval(float(weights @ (scores > most)) / count, count, 1)[1:]
+
+
+def _outlier_limit(scores: np.ndarray, weights: np.ndarray) -> float:
+    """The score above which the highest few are too far from the rest (after Rosner, 1983).
+
+    The most that may be odd are tried first, so that two odd ones cannot hide each other.
+    """
+    order = np.argsort(scores)
+    scores, weights = scores[order], weights[order]
+    from_here = weights[::-1].cumsum()[::-1]
+    for first in np.flatnonzero(from_here <= max(MOST_ODD * _count(weights), 1) + 1e-4):
+        if (rest := _count(weights[:first])) >= 2:
+            limit = _bound(scores[:first], weights[:first], ODD_CHANCE / (rest + 1))
+            if scores[first] > limit:
+                return limit
+    return math.inf
+
+
+def _bound(scores: np.ndarray, weights: np.ndarray, chance: float) -> float:
+    """Student's prediction bound: one more score exceeds it with that chance, if all are normal."""
+    count, (middle, deviation) = _count(weights), _moments(scores, weights)
+    return float(middle + stdtrit(count - 1, 1 - chance) * math.sqrt(1 + 1 / count) * deviation)
+
+
+def _at_rank(scores: np.ndarray, weights: np.ndarray, rank: float) -> float:
+    order = np.argsort(scores)
+    return float(np.interp(rank, weights[order].cumsum(), scores[order]))
+
+
+def _count(weights: np.ndarray) -> int:
+    return round(float(weights.sum()))
 
 
 def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -57,9 +57,17 @@ def bank_of(kept: Sequence[Tensor], patches: int) -> tuple[Tensor, np.ndarray]:
     return torch.cat(shares).float(), np.arange(len(kept)).repeat([len(own) for own in shares])
 
 
-def distances(patches: Tensor, bank: Tensor) -> Tensor:
-    """(…, patches, channels) to (…, patches): 1 less the cosine to the bank's nearest."""
-    nearest = [(patches @ chunk.T).amax(-1) for chunk in bank.split(CHUNK)]
+def distances(patches: Tensor, bank: Tensor, hidden: Tensor | None = None) -> Tensor:
+    """(…, patches, channels) to (…, patches): 1 less the cosine to the bank's nearest.
+
+    `hidden`, (…, bank), masks the bank's patches that each image is not compared with.
+    """
+    nearest = []
+    for start in range(0, len(bank), CHUNK):
+        cosines = patches @ bank[start : start + CHUNK].T
+        if hidden is not None:
+            cosines = cosines.masked_fill(hidden[..., None, start : start + CHUNK], -1)
+        nearest.append(cosines.amax(-1))
     return 1 - torch.stack(nearest).amax(0)
 
 

@@ -6,20 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shotlab.inputs.crop import Crop
 from shotlab.models.layers import Layers
 from shotlab.models.pretrained.encoder import Encoder
 
 
 class Reader(nn.Module):
-    """Images are read once, at the largest of the models' resolutions.
+    """Each image's `crop` is read once, at the largest of the models' resolutions.
 
     `parts` names each part of the features, as a model's number and a pooling of one of its
     layers, and `sizes` has their lengths. The patches are those of the first model's last layer.
     """
 
-    def __init__(self, encoders: Sequence[Encoder]) -> None:
+    def __init__(self, encoders: Sequence[Encoder], crop: Crop | None = None) -> None:
         super().__init__()
-        self.encoders = list(encoders)
+        self.encoders, self.crop = list(encoders), crop
         self.resolution = max(encoder.resolution for encoder in encoders)
         self.shrinks = nn.ModuleList(Shrink(self.resolution, one.resolution) for one in encoders)
         self.models = nn.ModuleList()

@@ -1,5 +1,6 @@
 """What `evaluate` prints, and the page that it writes."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +39,8 @@ def summary(evaluation: Evaluation) -> str:
         rows = [[name, *counts] for name, counts in confusion.iterrows()]
         headers = ["labelled \\ answered", *confusion.columns]
         lines += ["", tabulate(rows, headers, disable_numparse=[0])]
+    coverage = advice.coverage_rows(evaluation.by_best_class)
+    lines += ["", tabulate(coverage, advice.COVERAGE_COLUMNS, disable_numparse=True)]
     if settings := [setting.cells() for setting in _settings(evaluation)]:
         lines += ["", tabulate(settings, SETTING_COLUMNS, disable_numparse=True)]
     return "\n".join(lines)
@@ -45,6 +48,7 @@ def summary(evaluation: Evaluation) -> str:
 
 def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
     examples, labelling = evaluation.examples, evaluation.labelling
+    network = labelling.network
     confusion, settings = evaluation.confusion, list(_settings(evaluation))
     names = dict(zip(evaluation.known, figures.short_names(evaluation.known), strict=True))
     labels, answers = (
@@ -55,8 +59,8 @@ def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
     shown = evaluation.errors[:MOST_SHOWN]
     cases = [
         answered(
-            labelling.network,
-            read(examples.sources[row], labelling.network.resolution, labelling.bits),
+            network,
+            read(examples.sources[row], network.resolution, labelling.bits, network.crop),
             evaluation.predictions[row],
             evaluation.truth[row],
         )
@@ -77,6 +81,9 @@ def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
         evaluation=evaluation,
         headlines=_headlines(evaluation),
         confusion=confusion,
+        coverage=advice.coverage_rows(evaluation.by_best_class),
+        coverage_columns=advice.COVERAGE_COLUMNS,
+        shrinking=advice.shrinking(examples.sources, network),
         columns=SETTING_COLUMNS,
         settings=settings,
         errors=list(zip(shown, cases, strict=True)),
@@ -97,7 +104,38 @@ def _headlines(evaluation: Evaluation) -> list[str]:
         lines.append(f"Good parts rejected: {rejected or 'there are none to measure on'}")
     if evaluation.auroc is not None:
         lines.append(f"AUROC of good parts against defects: {evaluation.auroc:.3f}")
-    return lines
+    return [*lines, *_against_fit(evaluation), *_chosen(evaluation)]
+
+
+def _against_fit(evaluation: Evaluation) -> Iterator[str]:
+    """A remark if the result lies outside the interval that `fit` gave for the same thing."""
+    network, most = evaluation.labelling.network, evaluation.thresholds.most_novelty
+    if len(evaluation.known) == 1:
+        what, expected = "share of good parts rejected", advice.rejected(network, most)
+        found = evaluation.inspection(evaluation.thresholds).good_rejected
+    elif network.estimate and np.isin(evaluation.known, evaluation.truth).all():
+        what, expected = "accuracy with no threshold", network.estimate[1:]
+        found = evaluation.by_best_class.accuracy()
+    else:
+        return
+    if found and expected and not expected[0] - 1e-6 <= found.mean <= expected[1] + 1e-6:
+        yield (
+            f"The {what}, {found.mean:.1f}%, lies outside the interval of `fit`, {expected[0]:.1f} "
+            f"to {expected[1]:.1f}. These images may be few, or taken in another way."
+        )
+
+
+def _chosen(evaluation: Evaluation) -> Iterator[str]:
+    """The threshold for `--defects-passed`, and its cost."""
+    if (share := evaluation.defects_passed) is None:
+        return
+    passed, rejected = evaluation.inspection(thresholds := evaluation.passing(share))
+    yield f"To pass at most {100 * share:g}% of defects: --most-novelty {thresholds.most_novelty:g}"
+    yield f"Defects passed at that threshold: {passed}"
+    yield f"Good parts rejected at that threshold: {rejected or 'there are none to measure on'}"
+    if share * ((count := evaluation.defects) + 1) < 1 - 1e-6:
+        needed = f" That share needs {math.ceil(1 / share - 1 - 1e-6)}." if share else ""
+        yield f"With {count} defects to go by, {100 / (count + 1):.1f}% of new ones pass.{needed}"
 
 
 def _settings(evaluation: Evaluation) -> Iterator[Setting]:

@@ -35,7 +35,7 @@ def held_out(fit: Fit, row: int, answer: int | None) -> Case:
     """A labelled image, compared with the other groups. With no `answer`, its novelty is shown."""
     network, roster, label = fit.network, fit.roster, int(fit.roster.labels[row])
     names, among = short_names(roster.classes), fit.data.groups != fit.data.groups[row]
-    square = roster.picture(row, network.resolution, network.bits)
+    square = roster.picture(row, network.resolution, network.bits, network.crop)
     title = names[label] if answer is None else f"{names[label]}\n→ {names[answer]}"
     panels = [Panel(title, square)]
     if isinstance(network, LayeredNetwork):
@@ -102,7 +102,7 @@ def _beside(
     names, nearest = short_names(roster.classes), []
     for label in dict.fromkeys(label for label in labels if label is not None):
         row = int(np.where(roster.labels == label, similarity, -np.inf).argmax())
-        square = roster.picture(row, network.resolution, network.bits)
+        square = roster.picture(row, network.resolution, network.bits, network.crop)
         panels.append(Panel(f"nearest\n{names[label]}", square))
         nearest.append(roster.names[row])
     return Case(panels, nearest)

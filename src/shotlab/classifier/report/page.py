@@ -1,6 +1,7 @@
 """The page that `fit` writes, and its table of every image."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from shotlab.classifier.fitting.familiarity import FALSE_ALARMS
 from shotlab.classifier.fitting.measurement import Measurement
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.linear import LinearFit
+from shotlab.classifier.predictions import Rejection, Thresholds
 from shotlab.classifier.report import advice, figures
 from shotlab.classifier.report.folder import FIT, rendered, write_folder
 from shotlab.classifier.report.gallery import MOST_SHOWN, gallery, held_out
@@ -20,16 +22,21 @@ from shotlab.classifier.training import Fit
 MOST_UNUSUAL = 4
 
 
-def write_report(
-    folder: Path, fit: Fit, measurement: Measurement, false_rejects: float | None
-) -> None:
+def write_report(folder: Path, fit: Fit, measurement: Measurement, rejection: Rejection) -> None:
     drawn: dict[str, Figure] = {}
+    most = Thresholds.of(fit.network, rejection).most_novelty
     shared = {
         "title": FIT,
         "fit": fit,
         "groups": len(np.unique(fit.data.groups)),
         "copies": _copies(fit),
-        "false_rejects": false_rejects or FALSE_ALARMS,
+        "false_rejects": (rejection.false_rejects or FALSE_ALARMS)
+        if rejection.most_novelty is None
+        else None,
+        "most_novelty": most,
+        "rejected": partial(advice.rejected, fit.network),
+        "odd": advice.odd_images(fit, most),
+        "shrinking": advice.shrinking(fit.roster.sources, fit.network),
         "rates": advice.RATES,
     }
     if isinstance(fit, LayeredFit) and fit.data.way == 1:
@@ -70,7 +77,7 @@ def _measured(fit: Fit, measurement: Measurement, drawn: dict[str, Figure]) -> d
         "next_steps": list(advice.next_steps(fit, measurement)),
         "classes": _classes(fit, measurement),
         "errors": list(zip(shown, cases, strict=True)),
-        "thresholds": advice.least_confidences(measurement.confidence) if accuracy else [],
+        "coverage": advice.coverage_rows(measurement) if accuracy else [],
         "linear": isinstance(fit, LinearFit),
         "heaviest": heaviest,
     }
