@@ -1,6 +1,6 @@
 """Which rule should set α, and whether a meta-trained controller beats it.
 
-There are six domains: the five sets of classifier_sets.py, and everyday objects from CIFAR-FS's
+There are six domains: five sets of classifier_images.py, and everyday objects from CIFAR-FS's
 validation classes. Each is left out in turn. On the other five, the rule's constants are chosen
 and the controllers are trained. All are then scored on new draws of the domain that was left out.
 
@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import torch
 from classifier_sets import (
+    FIRST_SETS,
     RULES,
     Pool,
     balanced,
@@ -182,7 +183,7 @@ def choose_discount(pools: dict[str, Pool], ways: dict[str, int]) -> None:
 
 
 def main() -> None:
-    pools = dict(real_pools())
+    pools = dict(real_pools(FIRST_SETS))
     pools["objects"] = pool_of("cifar-val", lambda: examples_of(cifar_images("val", 20)))
     ways = {name: 5 if name == "objects" else len(pool.classes) for name, pool in pools.items()}
     choosing = {(n, s): episodes(pools[n], s, ways[n], CHOOSING) for n, s in product(pools, SHOTS)}

@@ -59,7 +59,7 @@ def large_draws(pool: Pool, generator: np.random.Generator) -> Iterator[dict[str
         known = by_class[np.sort(classes[:12])]
         taken = np.concatenate([own[order[:n]] for own, n in zip(known, counts, strict=True)])
         fit, rest = pool.layered(taken), known[:, order[-UNSEEN:]].ravel()
-        claimed, probabilities = fit.measure().accuracy(), pool.probabilities(fit, rest)
+        claimed, probabilities = fit.measurement.accuracy(), pool.probabilities(fit, rest)
         right, confidence = (
             probabilities.argmax(1) == np.arange(12).repeat(UNSEEN),
             probabilities.max(1),
@@ -89,7 +89,7 @@ def large_draws(pool: Pool, generator: np.random.Generator) -> Iterator[dict[str
             ("the same, not looked for", pool.layered(more, find=False), claimed.mean),
             ("estimate, labels shuffled", pool.layered(taken, shuffled), 0),
         ):
-            yield {name: other.measure().accuracy().mean - start}
+            yield {name: other.measurement.accuracy().mean - start}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The default classifier beside the linear one, on the five sets of classifier_sets.py.
+"""The default classifier beside the linear one, on five sets of classifier_images.py.
 
 Both methods get the same DRAWS draws of each set. A draw takes so many labelled images from every
 class, and scores all the set's other images by balanced accuracy. Each ± is a 95% interval over
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from classifier_sets import RULES, Pool, balanced, default_reader, real_pools, shown
+from classifier_sets import FIRST_SETS, RULES, Pool, balanced, default_reader, real_pools, report
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
@@ -23,8 +23,7 @@ from shotlab.classifier.layered.mixing import fit_mix
 from shotlab.heads.kernel_mix import Rule, logits
 
 DRAWS, SHOTS, SEED = 20, (1, 5, 20), 100
-MEASURED_SHOTS, GOOD_PARTS, MOST_UNSEEN = 5, 16, 60
-GOOD = {"tiles": "MT_Free", "coffee": "1_health"}
+MEASURED_SHOTS, MOST_UNSEEN = 5, 60
 
 
 def accuracies(pool: Pool, shots: int, without: Rule) -> Iterator[dict[str, float]]:
@@ -45,7 +44,7 @@ def accuracies(pool: Pool, shots: int, without: Rule) -> Iterator[dict[str, floa
         if shots == MEASURED_SHOTS:
             measured = {
                 "linear": measure([pool.outputs[taken]], plain.data),
-                "layers": fit.measure(),
+                "layers": fit.measurement,
             }
             for method, measurement in measured.items():
                 mean, low, high = measurement.accuracy()
@@ -54,15 +53,12 @@ def accuracies(pool: Pool, shots: int, without: Rule) -> Iterator[dict[str, floa
         yield row
 
 
-def strangers(pool: Pool, good: str | None) -> Iterator[dict[str, float]]:
-    """With only the `good` class labelled, or else with each class left out in turn."""
+def strangers(pool: Pool) -> Iterator[dict[str, float]]:
+    """With each class left out in turn."""
     generator = np.random.default_rng([SEED, 0])
     for draw in range(DRAWS):
-        if good:
-            strange = pool.labels != pool.classes.index(good)
-        else:
-            strange = pool.labels == draw % len(pool.classes)
-        taken, rest = pool.draw(GOOD_PARTS if good else MEASURED_SHOTS, generator)
+        strange = pool.labels == draw % len(pool.classes)
+        taken, rest = pool.draw(MEASURED_SHOTS, generator)
         taken = taken[~strange[taken]]
         sides = (np.flatnonzero(strange), rest[~strange[rest]])
         unseen = np.concatenate([generator.permutation(rows)[:MOST_UNSEEN] for rows in sides])
@@ -80,30 +76,15 @@ def strangers(pool: Pool, good: str | None) -> Iterator[dict[str, float]]:
         yield row
 
 
-def report(title: str, draws: dict[str, pd.DataFrame]) -> None:
-    def cell(values: pd.Series) -> str:
-        if "holds" in values.name:
-            return f"{values.sum()} of {len(values)}"
-        return shown(values, 3 if "AUROC" in values.name else 1)
-
-    table = pd.DataFrame({name: own.apply(cell) for name, own in draws.items()}).T
-    table.loc["mean"] = (sum(own.astype(float) for own in draws.values()) / len(draws)).apply(cell)
-    holds = [column for column in table if "holds" in column]
-    table.loc["mean", holds] = pd.concat(draws.values())[holds].apply(cell) if holds else []
-    print(f"\n{title}\n\n{table.to_markdown()}", flush=True)
-
-
 def main() -> None:
-    pools, rules = dict(real_pools()), json.loads(RULES.read_text())
+    pools, rules = dict(real_pools(FIRST_SETS)), json.loads(RULES.read_text())
     for shots in SHOTS:
         draws = {
             name: pd.DataFrame(accuracies(pool, shots, Rule(*rules[name])))
             for name, pool in pools.items()
         }
         report(f"{shots} labelled image(s) a class", draws)
-    draws = {name: pd.DataFrame(strangers(pools[name], good)) for name, good in GOOD.items()}
-    report(f"{GOOD_PARTS} good parts alone", draws)
-    draws = {name: pd.DataFrame(strangers(pool, None)) for name, pool in pools.items()}
+    draws = {name: pd.DataFrame(strangers(pool)) for name, pool in pools.items()}
     report(f"A class left out, with {MEASURED_SHOTS} images of the others", draws)
 
 

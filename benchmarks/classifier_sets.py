@@ -1,32 +1,24 @@
-"""The image sets of the classifier's benchmarks, and their features.
+"""The features of the sets that classifier_images.py writes. Each image is embedded once."""
 
-    python benchmarks/classifier_sets.py NAME CLONE
-
-writes data/raw/real/NAME, one folder a class, from a clone of the repository that SOURCES names.
-Three of the five state no licence: measure on them, and pass none on.
-"""
-
-import io
 import logging
-import subprocess
-import sys
-import zipfile
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
-from PIL import Image
+from classifier_images import A_CLASS, RAW
 from torch import Tensor
 
 from shotlab.classifier.estimator import DEFAULT_MODELS
+from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.selection import Choice, choose
 from shotlab.classifier.layered.fit import LayeredFit
 from shotlab.classifier.layered.memory import Memory
-from shotlab.classifier.layered.patches import varied_first
+from shotlab.classifier.layered.mixing import fit_mix
+from shotlab.classifier.layered.patches import share, varied_first
 from shotlab.classifier.layered.reader import Reader
 from shotlab.classifier.models import model_for
 from shotlab.classifier.roster import Roster
@@ -39,64 +31,25 @@ from shotlab.inputs.copies import thumbnails
 from shotlab.inputs.examples import Examples
 from shotlab.report.statistics import estimate
 
-SOURCES = {  # On GitHub.
-    "steel": "siddhartamukherjee/NEU-DET-Steel-Surface-Defect-Detection",
-    "tiles": "abin24/Magnetic-tile-defect-datasets.",
-    "coffee": "esgario/lara2018",
-    "aerial": "palewithout/RSSCN7",
-    "letters": "brendenlake/omniglot",
-}
-RAW, CACHE = Path("data/raw"), Path(".work/classifier-features")
-RULES = (
-    CACHE / "rules.json"
-)  # From classifier_choice.py: the rule that was chosen without each set.
-A_CLASS, FEWEST_UNSEEN = 40, 5
-
-
-def class_of(name: str, path: PurePosixPath) -> str | None:
-    """None for a file that is not part of the set."""
-    match name, path.parts:
-        case "steel", ("IMAGES", file):
-            return file.rpartition("_")[0]
-        # A tile is shot at up to six exposures, of which one is taken. Fray has too few tiles.
-        case "tiles", (kind, *_) if path.match("exp4_*.jpg") and kind != "MT_Fray":
-            return kind
-        case "coffee", ("classification", "dataset", "symptom", "train", symptom, _):
-            return symptom
-        case "aerial", (*_, scene, _) if path.suffix == ".jpg":
-            return scene
-        case "letters", ("images_background_small1", "Korean", letter, _) if path.suffix == ".png":
-            return letter if letter <= "character10" else None
-    return None
-
-
-def write_set(name: str, clone: str) -> None:
-    def git(*words: str) -> bytes:
-        return subprocess.check_output(["git", "-C", clone, *words])
-
-    def committed(file: str) -> bytes:
-        return git("show", f"HEAD:{file}")
-
-    files, content = git("ls-tree", "-rz", "--name-only", "HEAD").decode().split("\0"), committed
-    if name == "letters":
-        archive = zipfile.ZipFile(io.BytesIO(committed("python/images_background_small1.zip")))
-        files, content = archive.namelist(), archive.read
-    classes = defaultdict(list)
-    for file in sorted(files):
-        if label := class_of(name, PurePosixPath(file)):
-            classes[label].append(file)
-    for label, own in classes.items():
-        (folder := RAW / "real" / name / label).mkdir(parents=True)
-        for number, file in enumerate(np.random.default_rng(0).permutation(own)[:A_CLASS]):
-            Image.open(io.BytesIO(content(file))).convert("RGB").save(folder / f"{number:02}.png")
-        print(f"{folder}: {min(len(own), A_CLASS)} images")
+CACHE = Path(".work/classifier-features")
+# From classifier_choice.py: the rule that was chosen without each set.
+RULES = CACHE / "rules.json"
+FEWEST_UNSEEN = 5
+# The sets on which α's constants were chosen.
+FIRST_SETS = ("steel", "tiles", "coffee", "aerial", "letters")
+CONFUSABLE = (
+    *("baby", "boy", "girl", "man", "woman", "maple_tree", "oak_tree", "willow_tree"),
+    *("beaver", "otter", "mouse", "shrew"),
+)
 
 
 @cache
-def default_reader() -> Reader:
+def default_reader(kind: str = "default") -> Reader:
     keep_freed_memory()
     logging.getLogger("shotlab.classifier").setLevel(logging.ERROR)  # Each draw would warn anew.
-    return Reader([model_for(name, None) for name in DEFAULT_MODELS["layers"]])
+    return Reader(
+        [model_for(name, None) for name in DEFAULT_MODELS[{"default": "layers"}.get(kind, kind)]]
+    )
 
 
 @dataclass(frozen=True)
@@ -108,6 +61,25 @@ class Pool:
     features: Tensor
     patches: Tensor
     small: np.ndarray
+    kind: str
+
+    @property
+    def reader(self) -> Reader:
+        return default_reader(self.kind)
+
+    def first(self, count: int) -> "Pool":
+        """With at most so many images of each class."""
+        rows = np.concatenate([np.flatnonzero(self.labels == k)[:count] for k in self.numbers])
+        fields = ("labels", "features", "patches", "small")
+        return replace(self, **{name: getattr(self, name)[rows] for name in fields})
+
+    def accuracy(self, taken: np.ndarray, rest: np.ndarray) -> float:
+        """Balanced, on `rest`, of the head that `fit` gives for unrelated images."""
+        data = Labelled(self.labels[taken], np.arange(len(taken)), len(self.classes))
+        _, centre, weight = fit_mix(self.features[taken], self.reader.sizes, data)
+        logits = kernel_mix.logits(self.features[rest], centre, weight, self.reader.sizes).numpy()
+        found = np.where(data.units > 0, logits, -np.inf).argmax(1)
+        return balanced(found == self.labels[rest], self.labels[rest])
 
     def draw(self, shots: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The labelled rows, and all others. A small class keeps FEWEST_UNSEEN for the others."""
@@ -122,14 +94,16 @@ class Pool:
     @property
     def outputs(self) -> np.ndarray:
         """DINOv2's own output, which is all that the linear method sees."""
-        return self.features[:, : default_reader().sizes[0]].numpy()
+        return self.features[:, : self.reader.sizes[0]].numpy()
 
     def layered(
         self, rows: np.ndarray, labels: np.ndarray | None = None, *, find: bool = True
     ) -> LayeredFit:
         """What `fit` makes of these images."""
-        memory = Memory(self._roster(rows, labels), self.features[rows], list(self.patches[rows]))
-        reader = default_reader()
+        reader = self.reader
+        few = share(len(rows), reader.grid**2)
+        patches = [varied_first(own.float(), few).half() for own in self.patches[rows]]
+        memory = Memory(self._roster(rows, labels), self.features[rows], patches)
         return LayeredFit(memory.trimmed(reader.grid**2), reader, 16, find_duplicates=find)
 
     def linear(self, rows: np.ndarray) -> tuple[Fit, Choice]:
@@ -139,7 +113,7 @@ class Pool:
 
     def probabilities(self, fit: LayeredFit, rows: np.ndarray) -> np.ndarray:
         _, centre, weight = fit.network.mix
-        logits = kernel_mix.logits(self.features[rows], centre, weight, default_reader().sizes)
+        logits = kernel_mix.logits(self.features[rows], centre, weight, self.reader.sizes)
         return logits.softmax(1).numpy()
 
     def novelty(self, fit: LayeredFit, rows: np.ndarray) -> np.ndarray:
@@ -156,25 +130,43 @@ class Pool:
 
 
 @torch.no_grad()
-def pool_of(name: str, images: Callable[[], Examples]) -> Pool:
+def pool_of(name: str, images: Callable[[], Examples], kind: str = "default") -> Pool:
     """Delete CACHE after a change to the images, the models or how they are read."""
-    if not (file := CACHE / f"{name}.npz").exists():
-        examples, reader, features, patches, small = images(), default_reader(), [], [], []
+    if not (file := CACHE / f"{name}-{kind}.npz").exists():
+        examples, reader, features, patches, small = images(), default_reader(kind), [], [], []
         for pixels in squares(name, examples.sources, reader.resolution, 16):
             found, own = reader(pixels)
             features.append(found)
-            patches += [varied_first(one, len(one)).half() for one in own]
+            patches.append(own.half())
             small.append(thumbnails(pixels))
         CACHE.mkdir(parents=True, exist_ok=True)
-        arrays = torch.cat(features), torch.stack(patches), torch.cat(small)
+        arrays = torch.cat(features), torch.cat(patches), torch.cat(small)
         np.savez(file, examples.classes, examples.labels, *(x.numpy() for x in arrays))
     classes, labels, features, patches, small = np.load(file).values()
-    return Pool(classes.tolist(), labels, *map(torch.from_numpy, (features, patches)), small)
+    return Pool(classes.tolist(), labels, *map(torch.from_numpy, (features, patches)), small, kind)
 
 
-def real_pools() -> Iterator[tuple[str, Pool]]:
-    for name in SOURCES:
-        yield name, pool_of(name, lambda name=name: Examples.at(RAW / "real" / name))
+def real_images(name: str) -> Examples:
+    return Examples.at(RAW / "real" / name)
+
+
+def real_pool(name: str, kind: str = "default") -> Pool:
+    return pool_of(name, lambda: real_images(name), kind)
+
+
+def real_pools(names: Iterable[str], kind: str = "default") -> Iterator[tuple[str, Pool]]:
+    """With no more good parts than any other class has images."""
+    return ((name, real_pool(name, kind).first(A_CLASS)) for name in names)
+
+
+def confusable_images(count: int = 50) -> Examples:
+    """Twelve classes of CIFAR-100 that are easily taken for each other."""
+    splits, generator = load_dataset("cifar_fs", RAW, 32)[0].values(), np.random.default_rng(0)
+    own = {n: (one, rows) for one in splits for n, rows in zip(one.counts, one.rows, strict=True)}
+    chosen = [
+        one.images[generator.permutation(rows)[:count]] for one, rows in map(own.get, CONFUSABLE)
+    ]
+    return examples_of(np.stack(chosen))
 
 
 def cifar_images(split: str, count: int) -> np.ndarray:
@@ -198,5 +190,16 @@ def shown(values: object, digits: int = 1) -> str:
     return f"{found.mean:.{digits}f} ± {found.ci95:.{digits}f}"
 
 
-if __name__ == "__main__":
-    write_set(*sys.argv[1:])
+def report(title: str, draws: dict[str, pd.DataFrame]) -> None:
+    """A row for each set's draws, and one for their mean."""
+
+    def cell(values: pd.Series) -> str:
+        if "holds" in values.name:
+            return f"{values.sum()} of {len(values)}"
+        return shown(values, 3 if "AUROC" in values.name else 1)
+
+    table = pd.DataFrame({name: own.apply(cell) for name, own in draws.items()}).T
+    table.loc["mean"] = (sum(own.astype(float) for own in draws.values()) / len(draws)).apply(cell)
+    holds = [column for column in table if "holds" in column]
+    table.loc["mean", holds] = pd.concat(draws.values())[holds].apply(cell) if holds else []
+    print(f"\n{title}\n\n{table.to_markdown()}", flush=True)

@@ -6,6 +6,7 @@ if a file under benchmarks/ was not used.
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, nullcontext, redirect_stderr, redirect_stdout
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -115,19 +117,31 @@ def classifier() -> None:
     from shotlab.classifier.estimator import DEFAULT_MODELS
 
     models = tuple(str(transformers_model(Path(name))) for name in ("first", "second"))
-    PATCHES.enter_context(patch.dict(DEFAULT_MODELS, layers=models, linear=models[:1]))
-    sets = shrunk(
-        "classifier_sets", SOURCES=dict.fromkeys(["tiles", "aerial"]), load_dataset=made_up_objects
+    PATCHES.enter_context(
+        patch.dict(DEFAULT_MODELS, layers=models, linear=models[:1], fast=models[1:])
     )
-    for name in sets.SOURCES:
+    names, good = ["tiles", "aerial"], {"tiles": "MT_Free"}
+    shrunk("classifier_images", SOURCES=dict.fromkeys(names), GOOD=good)
+    objects = {
+        "load_dataset": made_up_objects,
+        "CONFUSABLE": [*made_up_objects()[0]["val"].counts][:12],
+    }
+    sets = shrunk("classifier_sets", FIRST_SETS=names, **objects)
+    for name in names:
         class_folders(sets.RAW / "real" / name, ["MT_Free", "other"], range(16))
+    shutil.copytree(
+        sets.RAW / "real" / "tiles" / "other", sets.RAW / "outlines" / "tiles" / "other"
+    )
     shrunk("classifier_copies", COPIES_A_KIND=1).figures(sets.RAW / "real" / "tiles")
     shrunk("shotlab.classifier.fitting.measurement", OUTER_FOLDS=2)
     shrunk("shotlab.classifier.fitting.selection", FOLDS=2)
     few = {"DRAWS": 2, "SHOTS": (1, 5)}
     grids = {"SHARPNESSES": (2,), "POWERS": (1,), "STEPS": 1, "BATCH": 2, "MEASURED_DRAWS": 1}
     shrunk("classifier_choice", **few, **grids, MEASURED_SHOTS=(3,)).main()
-    shrunk("classifier_real", **few, GOOD={"tiles": "MT_Free"}).main()
+    shrunk("classifier_real", **few).main()
+    shrunk("classifier_inspection", DRAWS=2, GOOD_PARTS=5, CUT_PARTS=2).main()
+    for module in ("classifier_fast", "classifier_suggest", "classifier_trials"):
+        shrunk(module, DRAWS=2).main()
     shrunk("classifier_objects", POOL=40, UNSEEN=3, SMALL_DRAWS=1, LARGE_DRAWS=1).main()
 
     def output(words: list[object], **_: object) -> str:
@@ -141,8 +155,16 @@ def classifier() -> None:
         return nullcontext(SimpleNamespace(stdout=7 * output(words).splitlines(), pid=os.getpid()))
 
     here = SimpleNamespace(run=output, check_output=output, Popen=started, PIPE=subprocess.PIPE)
-    timed = shrunk("classifier_speed", ROUNDS=1, A_ROUND=2, subprocess=here)
-    for part in (timed.predict, timed.fit, timed.memory, timed.onnx):
+    timed = shrunk("classifier_speed", STARTS=1, ROUNDS=1, A_ROUND=2, PILE=20)
+    # A checkout may lack the earlier commit, so this one stands in for it.
+    tiny = partial(timed.command, timed.SOURCE)
+    shrunk(
+        "classifier_speed",
+        earlier_source=lambda _: None,
+        command=lambda _, *words: tiny(*words, *["--model", models[0]] * (words[0] == "fit")),
+    ).line(Path(tempfile.mkdtemp(dir=".")))
+    shrunk("classifier_speed", subprocess=here)
+    for part in timed.PARTS[1:]:
         part(Path(tempfile.mkdtemp(dir=".")))
 
 
