@@ -1,13 +1,17 @@
 """The parameter reference, as Markdown, from the models that check params.yaml."""
 
+import inspect
 import json
 from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
+from pydantic.json_schema import GenerateJsonSchema
 
+from shotlab.core.config import Params
 from shotlab.core.lab import Lab, Shared
+from shotlab.heads import HEADS
 from shotlab.pipeline import checks, registry
 
 Schema = dict[str, Any]
@@ -26,22 +30,39 @@ LIMITS = {
 }
 
 
+class _Described(GenerateJsonSchema):
+    """Describes a model by its bases' docstrings too, since its table has their parameters."""
+
+    def model_schema(self, schema: Any) -> Schema:
+        bases = schema["cls"].__mro__
+        texts = [one.__doc__ for one in bases[: bases.index(Params)] if one.__doc__]
+        description = "\n\n".join(map(inspect.cleandoc, texts))
+        return super().model_schema(schema) | {"description": description}
+
+
 def reference() -> str:
-    """A table of the file's top level, then one for each model, in the order of first use."""
-    kinds = checks.SECTIONS | registry.sections(Lab.read(DEMO))
-    sections = {
-        name: (kind, None) for name, kind in kinds.items() if name not in Shared.model_fields
-    }
-    whole = create_model("Whole", __base__=Shared, **sections).model_json_schema()
+    """A table of the file's top level, then one for each model, and the heads' options."""
+    demo = Lab.read(DEMO)
+    kinds = checks.SECTIONS | registry.sections(demo)
+    names = [name for name in [*demo.values, *kinds] if name not in Shared.model_fields]
+    sections = {name: (kinds[name], None) for name in names}
+    whole = create_model("Whole", __base__=Shared, **sections).model_json_schema(
+        schema_generator=_Described
+    )
     models, places = whole["$defs"], {}
     for name, place in _uses(whole, models):
         places.setdefault(name, []).append(place)
-    parts = ["## The top level", _table(whole, optional=sections)]
+    parts = ["## The top level", whole["description"], _table(whole, optional=sections)]
     for name, (first, *others) in places.items():
         parts.append(f"## `{first}` {{#{name}}}")
         if others:
             parts.append(f"Also for {', '.join(f'`{place}`' for place in others)}.")
-        parts += [models[name].get("description", ""), _table(models[name])]
+        parts += [models[name]["description"], _table(models[name])]
+    for name, head in HEADS.items():
+        schema = head.model_json_schema()
+        parts += [f"## `heads.{name}`", schema["description"]]
+        if schema["properties"]:
+            parts.append(_table(schema))
     return "\n\n".join(filter(None, parts))
 
 

@@ -1,5 +1,6 @@
 """The parts of `make docs` that need no MkDocs."""
 
+import inspect
 import pkgutil
 import re
 from importlib import import_module
@@ -10,6 +11,7 @@ from parameters import reference
 from projects import ROOT
 
 from shotlab.core.params_file import read_yaml
+from shotlab.methods.bsmall.params import MetaParams
 
 
 def test_the_site_takes_what_links_lead_to_and_nothing_else(tmp_path):
@@ -59,12 +61,18 @@ def tables():
         ("search.block", "mixing", 'one of `softmax`, `gumbel` | `"softmax"` | '),
         ("search.block", "width", "integer or `null` | `null` | > 0"),
         ("evaluate", "shots", "list, each integer | `[1, 5]` | length ≥ 1, each > 0"),
+        ("heads.ridge", "penalty", "number | `1.0` | > 0"),
     ],
 )
 def test_the_parameter_reference_gives_the_type_the_default_and_the_limits(
     tables, section, name, row
 ):
     assert tables[section][name] == row
+
+
+def test_a_section_explains_the_parameters_that_it_inherits():
+    section = reference().partition("## `bsmall.classification`")[2].partition("\n## ")[0]
+    assert inspect.getdoc(MetaParams) in section
 
 
 def test_the_parameter_reference_has_every_section_of_a_profile(tables):

@@ -59,11 +59,20 @@ def benchmark(
 ) -> Episodes:
     """Fixed few-shot episodes, for `evaluate`.
 
-    `source` is a data set's name, a project's `data` folder, a folder or a CSV, a torch `Dataset`,
-    or (images, labels) with groups as an optional third. If it has no splits, `split` only names
-    it. No query shares a group with the support.
+    | `source` | Images | Default `size` |
+    |:--|:--|:--|
+    | A data set's name | That split | Its usual one, such as 32 for `fc100` |
+    | A project's `data` folder | That split | Its own |
+    | A folder of classes, or a CSV | That split if it has splits, or all | 84 |
+    | A torch `Dataset` of (image, label) pairs or dicts | All | That of square tensors, or 84 |
+    | (images, labels) or (images, labels, groups) | All, rounded to bytes | Their own |
 
+    If the source has no splits, `split` only names it. No query shares a group with the support.
     `size` is the side that images are squashed to. `raw` holds local copies, and takes downloads.
+    `imbalance` makes the queries' classes uneven, as `also_score.imbalance` does.
+
+    The episodes are the pipeline's when the images, `size`, `way`, `shot`, `queries` and `seed`
+    are. That seed is `evaluate.seed` in params.yaml.
     """
     given = {"split": split, "way": way, "shot": shot, "queries": queries, "episodes": episodes}
     given |= {"seed": seed, "size": size, "imbalance": imbalance}

@@ -35,9 +35,14 @@ class Model(nn.Module):
 
 
 def load(model: str | PathLike[str], *, resolution: int | None = None) -> Model:
-    """A model that the pipeline trained (its file or folder), or a Hub model's name or folder.
+    """Open a network that the pipeline trained, or a timm or Transformers model.
 
-    It is on the CPU, in evaluation mode. `resolution` defaults to the one that it was trained at.
+    `model` is a model's file, its stage's folder, or a Hub model's name or folder. The result maps
+    images to (images, features), on the CPU and in evaluation mode. It first resizes them to
+    `resolution`, by default the one that it was trained at.
+
+    A MetAdapt network runs at its searched α, without its controllers. MAML and B-SMALL have no
+    features to give: `SparseModel` opens them.
     """
     if kind_of(path := file_of_model(model)) == "sparse":
         raise ShotlabError(

@@ -14,7 +14,10 @@ from shotlab.report.statistics import Estimate, estimate
 
 
 class Result:
-    """`accuracies` has each episode's, in percent. `ci95` is half the 95% interval of `mean`."""
+    """What `shotlab.evaluate` returns. `accuracies` has each episode's, in percent.
+
+    `ci95` is half the 95% interval of their `mean`. `transductive` is what the head declares.
+    """
 
     def __init__(
         self, name: str, accuracies: np.ndarray, transductive: bool, parameters: int, on: Episodes
@@ -53,7 +56,11 @@ class Difference(Estimate):
 
 
 def compare(first: Result, second: Result) -> Difference:
-    """`first` − `second` in points, episode by episode, on the episodes that both have."""
+    """`first` − `second` in points, episode by episode, on the episodes that both have.
+
+    The difference has `mean`, `ci95`, `low`, `high` and `episodes`. Results from different episodes
+    are refused.
+    """
     for side in (first, second):
         if not isinstance(side, Result):
             raise ShotlabError(

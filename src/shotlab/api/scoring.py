@@ -26,10 +26,22 @@ def evaluate(
 ) -> Result:
     """The accuracy of `head` on the features that `network` gives.
 
-    `network` maps (images, RGB, height, width), from 0 to 1, to features, which are flattened.
-    `head` is a name in the catalogue, or a callable of `svm_logits`'s form. Without one, a network
-    that the pipeline trained uses its own, and any other uses `prototypes`. Every module that is
-    scored runs in evaluation mode, and is left as it was.
+    `network` is a module or a function from (images, RGB, height, width), from 0 to 1, to features,
+    which are flattened. An image's features may not depend on the rest of its batch. From a list, a
+    tuple or a dict, the features are its only tensor, an entry such as `pooler_output`, or the last
+    of several layers' outputs. Anything else, such as (features, logits), is refused.
+
+    A module, or a method of one, gets its images on the device of its weights. Every module runs in
+    evaluation mode and is left as it was, for which a copy of its weights stays in memory.
+
+    `head` is a name in the catalogue, or a callable `head(support, labels, query, *, way)` that
+    returns (episodes, queries, way) logits. It runs without gradients, on the CPU unless it has
+    weights elsewhere. One that reads the queries together needs `transductive = True`.
+    Without a head, a network that the pipeline trained uses its own, and any other `prototypes`.
+
+    Each image meets the network once. The next call on the same `episodes` reuses those features if
+    the network is the same object and gives the same output on a sample of the images. So trying
+    more heads is cheap, and training in between is safe.
     """
     if not callable(network) or isinstance(network, type):
         raise ShotlabError(

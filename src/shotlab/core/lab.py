@@ -24,13 +24,18 @@ _adapter = cache(TypeAdapter)
 
 
 class DataParams(Params):
-    """`pretrain` lists what differs on this data set from the top-level `pretrain`."""
+    """One data set. `size` is the side of its images, in pixels.
+
+    `pretrain` lists what differs on this data set from the top-level `pretrain`.
+    """
 
     size: Annotated[int, Field(ge=16, le=256)]
     pretrain: Changes = {}
 
 
 class Splits(Params):
+    """The names of the classes in each split. A class that is not listed is left out."""
+
     train: list[str]
     val: list[str]
     test: list[str]
@@ -54,7 +59,11 @@ class OwnData(Params):
 
 
 class MethodLists(Params):
-    """`main` is scored on every data set, and the other lists on the first."""
+    """The methods to score: `main` on every data set, and the other lists on the first.
+
+    Those of `first_dataset` use the same models as those of `main`. Those of the last two lists
+    each get a search of their own, with the changes that the section `ablate` gives.
+    """
 
     main: Distinct[Name]
     first_dataset: Distinct[Name] = []
@@ -86,6 +95,12 @@ class ClaimEntry(Params):
 
 
 class Shared(Params):
+    """The values that every method shares.
+
+    `profile` names the output folders and the MLflow experiment. Each of `seeds` is a separate
+    training. The first of `datasets` gets the ablations and the plug-ins.
+    """
+
     profile: Name
     seeds: Annotated[Distinct[NonNegativeInt], Field(min_length=1)]
     datasets: Annotated[Distinct[Name], Field(min_length=1)]

@@ -57,11 +57,16 @@ class Range(Params):
 
 
 class StudyParams(Params):
-    """A trial trains for `steps`, and may be pruned at each validation.
+    """A study. With 0 `trials`, the values are used as they are written.
 
-    The study of a recipe that has no training steps has neither `steps` nor `validate_every`.
-    The first `startup_trials` are random, but for the very first, and the median `pruner` spares
-    them. `halving` stops the worse half at the first validation, the second, the fourth and so on.
+    `space` names the parameters to tune, with dots for nested ones. Each range must hold the value
+    that is written, which is the first trial. The other `startup_trials` are random.
+
+    A trial trains for `steps`, and may be pruned at each validation. The median `pruner` spares the
+    start-up trials. `halving` stops the worse half at the first validation, the second, the fourth
+    and so on. The study of a recipe that has no training steps has neither `steps` nor
+    `validate_every`.
+
     With `reuse`, the winner is kept in a file for git, and serves while the parameters stay.
     """
 

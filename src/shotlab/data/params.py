@@ -12,6 +12,8 @@ Shots = Annotated[Distinct[PositiveInt], Field(min_length=1)]
 
 
 class AugmentParams(Params):
+    """Random changes to a training image: a crop after padding in pixels, colours and a mirror."""
+
     crop_padding: NonNegativeInt = 4
     jitter: Fraction = 0.4
     flip: bool = True
@@ -49,7 +51,10 @@ class ImbalancedShape(EpisodeShape):
 
 
 class ValidationParams(Params):
-    """The episodes on which training picks its checkpoint, and a study its winner."""
+    """The episodes on which training picks its checkpoint, and a study its winner.
+
+    They are drawn from at most `images_per_class` images of each validation class.
+    """
 
     episodes: PositiveInt = 2000
     way: Way = 5

@@ -12,6 +12,12 @@ EpisodeCount = Annotated[int, Field(ge=2)]
 
 
 class ProtocolParams(Params):
+    """The episodes on which methods are scored. `queries` counts those of one class.
+
+    `seed` draws the episodes, apart from any training seed. The training classes are scored on as
+    many episodes as the validation classes.
+    """
+
     way: Way = 5
     shots: Shots = [1, 5]
     queries: PositiveInt = 15
@@ -24,9 +30,19 @@ class ProtocolParams(Params):
 
 
 class AlsoParams(Params):
-    """`imbalance` is the concentration of the Dirichlet distribution of the queries' classes.
+    """Further ways to score the same models. Claims and rankings do not use these scores.
 
-    `methods` are those to score so, or none for all.
+    `ways` are other numbers of classes. Methods that take one way only are left out of them.
+
+    With `imbalance`, the classes' shares of the queries follow a Dirichlet distribution of that
+    concentration (Veilleux et al., 2021, use 2). One class may then get every query, so each needs
+    `shot` + `way` × `queries` images.
+
+    The first data set's models also meet the validation and test classes of each of `datasets`,
+    which needs an entry under `data` with the same `size`. The report warns if one of its test
+    classes has the name of a training class, and cannot see that two names mean one thing.
+
+    `methods` are those to score so, or none for all but the controls and B-SMALL's.
     """
 
     ways: Distinct[Way] = []
@@ -36,7 +52,11 @@ class AlsoParams(Params):
 
 
 class AdaptationParams(Params):
-    """`alpha` says where a task's α comes from. `shuffled` and `oracle` are controls."""
+    """How a method adapts to a task. `alpha` says where the task's α comes from.
+
+    `shuffled` and `oracle` are controls. `flip` adds the support's mirror images, and `finetune`
+    trains a copy of the last block on them.
+    """
 
     alpha: Literal["fixed", "controllers", "shuffled", "oracle"] = "fixed"
     flip: bool = False
@@ -52,6 +72,8 @@ class AdaptationParams(Params):
 
 
 class FinetuneParams(Params):
+    """The steps of SGD that fine-tune the last block on one task's support set."""
+
     steps: PositiveInt = 10
     lr: PositiveFloat = 0.001
     momentum: Fraction = 0.9
@@ -67,7 +89,11 @@ class OracleParams(Params):
 
 
 class LearnerParams(AdaptationParams):
-    """`model` is a stage, or `own` for the method's ablation or transfer. `episodes` is a cap."""
+    """How one method is scored. `episodes` is a cap, for a slow method.
+
+    `model` is a stage, or `own` for the method's ablation or transfer. A built-in method needs no
+    entry, and an entry without `model` changes only what it names.
+    """
 
     model: Literal["pixels", "pretrain", "search", "controllers", "own"] = "own"
     episodes: EpisodeCount | None = None

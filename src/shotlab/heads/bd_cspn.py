@@ -14,7 +14,8 @@ class BDCSPN(Head):
     """The cosine to prototypes that the queries have rectified.
 
     `top` is the paper's Z, the queries that a class takes, or None for all. `scale` is its ε.
-    Without `keep_shift`, the queries are shifted to rectify, and then scored where they were.
+    Without `keep_shift`, the queries are shifted to rectify, and then scored where they were,
+    as in easyfsl and in Veilleux et al.'s code.
     """
 
     transductive: ClassVar[bool] = True

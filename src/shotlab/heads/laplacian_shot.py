@@ -14,7 +14,8 @@ from shotlab.heads.head import Head
 class LaplacianShot(Head):
     """Queries take the label of a near prototype, and of their nearest `neighbours`.
 
-    `weight` is the paper's λ. `scale` and `keep_shift` rectify the prototypes as in `bd_cspn`.
+    `weight` is the paper's λ, here one value for all data sets. `scale` and `keep_shift` rectify
+    the prototypes as in `bd_cspn`.
     """
 
     transductive: ClassVar[bool] = True

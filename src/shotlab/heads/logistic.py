@@ -17,6 +17,7 @@ class Logistic(Head):
 
     The cross-entropy's curvature is at most ½ (Böhning, 1992), so a ridge regression onto the
     logits plus twice their residual never raises the loss. It is repeated, with momentum.
+    The paper's `c` is 1.
     """
 
     differentiable: ClassVar[bool] = False

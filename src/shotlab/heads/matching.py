@@ -10,7 +10,8 @@ from shotlab.heads.head import Head
 class Matching(Head):
     """A class's probability is the attention that its images get: a softmax of scaled cosines.
 
-    The paper's full context embeddings are trained, so a head has none.
+    The paper's full context embeddings are trained, so a head has none. The paper's `scale` is 1,
+    at which a class with more images wins almost every query.
     """
 
     scale: PositiveFloat = 10.0

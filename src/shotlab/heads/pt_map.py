@@ -19,7 +19,8 @@ class PTMAP(Head):
     """Class centres that follow an optimal transport of the queries, an equal share to each class.
 
     `power`, `scale` and `rate` are the paper's β, λ and α. With `centre`, the support and the
-    queries each lose their own mean, as in the authors' code.
+    queries each lose their own mean, as in the authors' code. A negative feature keeps its sign
+    under the power. Newton's method finds the plan that Sinkhorn's iteration tends to.
     """
 
     transductive: ClassVar[bool] = True

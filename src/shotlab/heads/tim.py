@@ -14,6 +14,7 @@ class TIM(Descent):
     """Minimise λ·CE - H(Y) + α·H(Y|X): be sure of each query, and use every class equally.
 
     `cross_entropy`, `marginal` and `conditional` weigh the three terms. `scale` is the paper's τ.
+    Veilleux et al.'s code takes ten times the `steps`, at a tenth of the rate.
     """
 
     transductive: ClassVar[bool] = True

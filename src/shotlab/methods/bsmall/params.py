@@ -28,7 +28,10 @@ class Architecture(Params):
 
 
 class DropoutParams(Params):
-    """Variational dropout. The KL's weight rises tenfold over the share `kl_ramp` of the steps."""
+    """Variational dropout. The KL's weight rises tenfold over the share `kl_ramp` of the steps.
+
+    It ends at `kl_weight`. log σ starts at `log_sigma`, and has its own outer rate, `log_sigma_lr`.
+    """
 
     kl_weight: NonNegativeFloat = 1e-5
     kl_ramp: Annotated[float, Field(gt=0, le=1)] = 0.15
@@ -42,8 +45,13 @@ class DropoutParams(Params):
 class MetaParams(Params):
     """Meta-training, which takes `inner_steps` on a task. The trained model takes `test_steps`.
 
-    With `sparsity`, in percent, B-SMALL is pruned that far, by log α. So is MAML, by magnitude,
-    if `prune_at` says after which share of its steps. The rest then retrain it.
+    `lr`, `schedule` and `weight_decay` are the outer AdamW's. `first_order` treats the inner
+    gradients as constants. `width` counts filters or hidden units, and `zero_head` starts the last
+    layer at zero. `compiled` takes the step in C++, on a CPU.
+
+    With `sparsity`, in percent, B-SMALL is pruned that far, by log α. Without it, the weights with
+    log α > 3 are pruned. MAML is pruned to `sparsity` too, by magnitude, if `prune_at` says after
+    which share of its steps. The rest then retrain it.
     """
 
     steps: PositiveInt
@@ -79,7 +87,8 @@ class MetaParams(Params):
 class ClassificationParams(MetaParams):
     """Meta-training on images. `shot` and `queries` count the images of each class.
 
-    Training sees only so many `classes`, and `images` of each, if those are given.
+    Training sees only so many `classes`, and `images` of each, if those are given. All seeds get
+    the same ones. `unit_dropout` is ordinary dropout after each block.
     """
 
     way: Way = 5
@@ -186,7 +195,11 @@ class SinusoidParams(Params):
 
 
 class SensorParams(Params):
-    """The sensor network. `training` and `dropout` list what differs from the sinusoids'."""
+    """The sensor network. `training` and `dropout` list what differs from the sinusoids'.
+
+    There, `tasks_per_step` counts one node's tasks. Every `prune_every` steps, the weights with
+    log α > 3 are dropped for good.
+    """
 
     schemes: Annotated[Distinct[Scheme], Field(min_length=1)]
     training: Changes = {}
@@ -202,6 +215,8 @@ class ImageProtocol(Params):
 
 
 class SinusoidProtocol(Params):
+    """The tasks on which a model is scored, with `shots` to adapt to and `points` to predict."""
+
     shots: Shots = [5, 10, 20]
     points: PositiveInt = 600
     test_tasks: EpisodeCount = 600
@@ -223,7 +238,16 @@ class BsmallProtocols(Params):
 
 
 class Variant(Params):
-    """One more Conv-4, as its changes to `classification`, and to its method's `dropout`."""
+    """One more Conv-4, as its changes to `classification`, and to its method's `dropout`.
+
+    It runs on all of B-SMALL's data sets and the lab's seeds, unless it lists some. Its study,
+    `tune`, takes no winner from `bsmall.tune`. Once any variant has a study, adding a variant or
+    changing a study retrains them all.
+
+    Variants with `classes` or `images` make up the report's table of overfitting, and the others
+    that have a `sparsity` make up its curve. A B-SMALL variant gets a claim against each MAML
+    variant that has the same task, and the same limits or sparsity.
+    """
 
     method: Method
     datasets: Distinct[Name] | None = None
@@ -248,7 +272,12 @@ class BsmallParams(Params):
 
     Each entry of a data set's `settings` is one model, as its changes to `classification`.
     It may also have changes to B-SMALL's `dropout`, and those of the lab's `seeds` that train it.
-    `tune` has the studies, by data set or `sinusoid`, and then by method.
+
+    `tune` has the studies, by data set or `sinusoid`, and then by method. On images a study tunes
+    the first setting, and the others take whatever of its winner they do not set themselves.
+
+    `networks` names the sensor `graphs` to run. A graph is a list of links, such as
+    `[[0, 1], [1, 2]]`, that connects nodes numbered from 0.
     """
 
     methods: Annotated[Distinct[Method], Field(min_length=1)]
