@@ -54,38 +54,30 @@ nav:
       - Ship a classifier: docs/tutorial-classifier.md
   - How-to:
       - Run the pipeline: docs/pipeline.md
-      - Use your own data: docs/own-data.md
+      - Data sets and your own images: docs/data.md
       - Write a plug-in: docs/plugins.md
-      - Work in a notebook: docs/python.md
       - Track and tune: docs/tracking.md
-      - Run at scale: docs/scale.md
       - Classify your photos: docs/classifier.md
       - Find defects: docs/inspection.md
       - Serve a classifier: docs/serving.md
-      - Add a method or a data set: docs/extending.md
-      - Contribute: CONTRIBUTING.md
+      - How fit works: docs/estimate.md
+  - Methods:
+      - MetAdapt: docs/metadapt.md
+      - The protocol for MetAdapt: docs/fair-test.md
+      - Adapting α: docs/alpha.md
+      - B-SMALL: docs/bsmall.md
+      - The recipe best: docs/best.md
+      - The catalogue: docs/catalogue.md
+  - Results:
+      - The two papers: reports/laptop/README.md
+      - The recipe best: reports/best_large/README.md
+      - One ResNet-12: reports/resnet12/README.md
+      - Omniglot: reports/omniglot/README.md
   - Reference:
-      - Glossary: docs/glossary.md
-      - Architecture: docs/architecture.md
-      - Methods:
-          - MetAdapt: docs/metadapt.md
-          - The protocol for MetAdapt: docs/fair-test.md
-          - Adapting α: docs/alpha.md
-          - B-SMALL: docs/bsmall.md
-          - The protocol for B-SMALL: docs/bsmall-test.md
-          - The recipe best: docs/best.md
-          - Heads: docs/heads.md
-          - Trained methods: docs/trained.md
-          - How fit works: docs/estimate.md
-      - Results: reports/laptop/README.md
-      - Results of best's larger recipe: reports/best_large/README.md
-      - Results of the ResNet-12: reports/resnet12/README.md
-      - Results on Omniglot: reports/omniglot/README.md
-      - Scores and verdicts: docs/protocol.md
-      - Data sets: docs/data.md
+      - Terms, scores and verdicts: docs/protocol.md
+      - Parameters: docs/parameters.md
+      - Python: docs/python.md
       - Performance: docs/performance.md
-      - Parameters explained: docs/parameters.md
-      - Parameter reference: docs/parameter-reference.md
-      - Public interface: docs/interface.md
-      - API reference: docs/api.md
+      - What stays stable: docs/interface.md
+      - Contributing: CONTRIBUTING.md
       - Changelog: CHANGELOG.md

@@ -1,4 +1,4 @@
-# `best` with a third member and resemblance, for two CPU cores. docs/best.md has the protocol.
+# `best` with a third member and resemblance, for two CPU cores. docs/best.md describes it.
 profile: best_large
 seeds: [0, 1, 2]
 datasets: [fc100, cifar_fs]

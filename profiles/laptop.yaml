@@ -1,5 +1,5 @@
 # The real data sets with narrow networks and short training, for two CPU cores.
-# docs/fair-test.md is the protocol for MetAdapt, and docs/bsmall-test.md that for B-SMALL.
+# The protocols for MetAdapt and B-SMALL are beside the report, in reports/laptop/.
 # docs/parameters.md describes every parameter.
 profile: laptop
 seeds: [0, 1, 2, 3, 4]

@@ -1,5 +1,5 @@
 # Prototypical networks on Omniglot, for two CPU cores.
-# docs/heads.md sets the result beside the published one.
+# Its report sets the result beside the published one.
 profile: omniglot
 seeds: [0]
 datasets: [omniglot]

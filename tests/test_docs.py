@@ -1,20 +1,30 @@
+"""The manual's figures and lists against the committed results, and every page's links."""
+
 import csv
 import re
-from functools import partial
-from itertools import chain
 
 import pytest
 from projects import ROOT
 
+import shotlab
+from shotlab.core.storage import VERSIONS
+from shotlab.report.bsmall.published import IMAGES
 from shotlab.report.metadapt.published import ACCURACY
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*/*-protocol.md")]
 PROFILES = "laptop", "best_large", "omniglot", "resnet12"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
+DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs"}
+# Each row of the README's table, and the profile whose report has it.
+ROWS = dict.fromkeys(("resnet12", "metadapt", "maml", "bsmall"), "laptop") | {"best": "best_large"}
+SHOTS = 1, 5
 
 
 def text(path):
     return path.read_text(encoding="utf-8").replace("−", "-")
+
+
+README = text(ROOT / "README.md")
 
 
 def anchors(page):
@@ -22,49 +32,85 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def measured(file, profile="laptop", **wanted):
+def results_table():
+    """The README's table, and its cells by the method's name and then by the column's."""
+    table = re.search(r"^\| Method \|.*?\n\n", README, re.M | re.S)[0]
+    header, _, *rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in table.strip().splitlines()
+    )
+    return table, {row[0].split("`")[1]: dict(zip(header, row, strict=True)) for row in rows}
+
+
+def measured(method, dataset, shot):
     """One row of a committed report, which test_report.py holds to the committed scores."""
-    with (ROOT / "reports" / profile / file).open(encoding="utf-8") as rows:
+    wanted = {"method": method, "dataset": dataset, "shot": str(shot)}
+    wanted |= {"way": "5", "metric": "accuracy"}
+    with (ROOT / "reports" / ROWS[method] / "results.csv").open(encoding="utf-8") as rows:
         (row,) = [one for one in csv.DictReader(rows) if wanted.items() <= one.items()]
-    return float(row["mean"] if "mean" in row else row["measured"]), float(row["ci95"])
+    return row
 
 
-def at_five_shots(table, row):
-    """The classifier's accuracy and its gain, each with its interval."""
-    line = next(line for line in table.splitlines() if line.startswith(f"| {row} |"))
-    return re.findall(r"[\d.]+", line)[4:8]
+def published(method, dataset, shot):
+    if method in ("maml", "bsmall"):
+        return f"{getattr(IMAGES[dataset, 5, shot], method):.2f}"
+    return "" if method == "best" else f"{ACCURACY[dataset][method][SHOTS.index(shot)]:.2f}"
 
 
-def test_each_figure_in_the_readme_is_the_measured_one_for_its_place():
-    fc100 = partial(measured, "results.csv", dataset="fc100", way="5", metric="accuracy")
-    gain = partial(measured, "claims.csv", dataset="fc100", claim="metadapt_vs_resnet12")
-    cifar = partial(measured, "results.csv", dataset="cifar_fs", way="5", shot="1")
-    photos = partial(at_five_shots, text(ROOT / "docs/estimate.md").partition("### Accuracy")[2])
-    report = text(ROOT / "reports/laptop/controls.md")
-    rows = ("best", "best_transductive", "best_single")
-    large = partial(fc100, profile="best_large", method="best")
-    expected = [
-        *(large(method=row, shot=k) for row in rows for k in "15"),
-        *(fc100(method=row, shot=k) for row in ("resnet12", "metadapt") for k in "15"),
-        ACCURACY["fc100"]["metadapt"],
-        *(large(dataset="cifar_fs", shot=shot) for shot in "15"),
-        *(gain(shot=shot) for shot in "15"),
-        re.findall(r"-?\d+\.\d+", report.partition("`metadapt` - `resnet12_continued`")[2])[:4],
-        *(cifar(method=name, metric="accuracy") for name in ("bsmall", "maml")),
-        measured("claims.csv", claim="few_bsmall_vs_few_maml"),
-        photos("Mean")[:2],
-        *(photos(name)[:1] for name in ("`tiles`", "`steel`")),
-        photos("Mean")[2:],
-    ]
-    readme = re.sub(r"```.*?```|Python [\d.]+", "", text(PAGES[0]), flags=re.S)
-    for shown, value in zip(re.findall(r"-?\d+\.\d+", readme), chain(*expected), strict=True):
-        rounding = (
-            0.5 * 10 ** -len(shown.partition(".")[2]) + 0.00005
-        )  # The README's and the CSV's.
-        assert float(shown) == pytest.approx(float(value), abs=rounding)
+@pytest.mark.parametrize("method", ROWS)
+def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(method):
+    shown = results_table()[1][method]
+    dataset = DATASETS[shown["Data set"]]
+    rows = {shot: measured(method, dataset, shot) for shot in SHOTS}
+    for shot, row in rows.items():
+        figures = [float(figure) for figure in shown[f"{shot}-shot"].split("±")]
+        # The README rounds to two places, and the CSV to four.
+        assert figures == pytest.approx([float(row["mean"]), float(row["ci95"])], abs=0.00505)
+        assert shown[f"Published {shot}-shot"] == published(method, dataset, shot)
+    assert shown["Seeds"] == " and ".join(dict.fromkeys(row["seeds"] for row in rows.values()))
 
 
-@pytest.mark.parametrize("page", PAGES + REPORTS, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("profile", sorted(set(ROWS.values())))
+def test_the_readme_gives_the_hours_that_a_profile_took(profile):
+    budgets = text(ROOT / "reports" / profile / "budgets.md").replace(",", "")
+    minutes = sum(map(int, re.findall(r"took (\d+) minutes in all", budgets)))
+    assert f"`{profile}` took {round(minutes / 60)} hours" in README
+
+
+def test_the_readme_has_no_score_that_goes_unchecked():
+    table, rows = results_table()
+    assert rows.keys() == ROWS.keys()
+    prose = re.sub(r"```.*?```|Python [\d.]+", "", README.replace(table, ""), flags=re.S)
+    assert re.findall(r"\d+\.\d+", prose) == []
+
+
+@pytest.mark.slow
+def test_the_python_in_the_readme_prints_a_paired_difference(tiny, monkeypatch, capsys):
+    load = shotlab.load
+    monkeypatch.setattr(shotlab, "load", lambda _, **options: load(tiny, **options))
+    (example,) = re.findall(r"```python\n(.*?)```", README, re.S)
+    exec(example, {})
+    assert re.fullmatch(r"[-+][\d.]+ ± [\d.]+ \(paired, \d+ episodes\)\n", capsys.readouterr().out)
+
+
+def interface_row(name):
+    row = re.search(rf"^\| `{name}` \| (.*?) \|", text(ROOT / "docs/interface.md"), re.M)
+    assert row, f"docs/interface.md has no row for {name}"
+    return row[1]
+
+
+@pytest.mark.parametrize("file", ["results.csv", "claims.csv"])
+def test_the_interface_lists_the_columns_of_a_report(file):
+    header = text(ROOT / "reports/laptop" / file).partition("\n")[0]
+    assert re.findall(r"`(\w+)`", interface_row(file)) == header.split(",")
+
+
+def test_the_interface_lists_the_version_of_each_stored_format():
+    assert {name: int(interface_row(name)) for name in VERSIONS} == VERSIONS
+
+
+@pytest.mark.parametrize(
+    "page", sorted(PAGES) + REPORTS, ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         target = page.parent / file if file else page

@@ -33,7 +33,7 @@ def test_every_page_is_in_the_navigation():
 
 
 def test_the_api_reference_shows_each_public_name_from_its_own_source():
-    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     entries = re.findall(r"^::: (\S+)\n +options:\n +heading: (\S+)", page, re.M)
     interface = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
     for source, public in entries:

@@ -1,4 +1,4 @@
-"""docs/extending.md's method and data set, each added as that page says."""
+"""CONTRIBUTING.md's method and data set, each added as that page says."""
 
 import contextlib
 import re
@@ -17,7 +17,7 @@ from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.pipeline import plan, registry
 
-PAGE = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
 METHOD, DATASET = re.findall(r"```python\n# \S+\n(.*?)```", PAGE, re.S)
 CHANGES = ONLY_BASELINES | {
     "datasets": ["stripes"],

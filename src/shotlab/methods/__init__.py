@@ -1,1 +1,1 @@
-"""The papers, each a package or one file, and their table. docs/extending.md adds one."""
+"""The papers, each a package or one file, and their table. CONTRIBUTING.md adds one."""

@@ -1,4 +1,4 @@
-"""What must hold before a claim of B-SMALL's counts as tested. docs/bsmall-test.md has why."""
+"""What must hold before a claim of B-SMALL's is tested. See reports/laptop/bsmall-protocol.md."""
 
 from collections.abc import Callable, Sequence
 
