@@ -1,4 +1,4 @@
-"""What users stored with an earlier release. The files in stored/ never change."""
+"""Every version of a stored format opens. The files in stored/ never change."""
 
 import json
 from pathlib import Path

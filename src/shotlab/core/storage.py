@@ -23,7 +23,7 @@ from shotlab.errors import ShotlabError, plain_message
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Each version so far only adds to the one before, so earlier files need no migration.
+# Each version only adds to the one below it, so a file of any version opens as it is.
 VERSIONS = {
     "images": 2,
     "model": 5,
@@ -241,7 +241,7 @@ def _digest(head: bytes, rest: Any) -> str:
 
 
 def _check_digest(path: Path) -> None:
-    """A file from an earlier release has no digest, and is taken as it is."""
+    """Refuse a file that does not match its digest. One without a digest is taken as it is."""
     with path.open("rb") as file:
         head = _head(file)
         stored = json.loads(json.loads(head[8:])["__metadata__"]["shotlab"]).get(DIGEST)

@@ -103,7 +103,7 @@ def _with_recorded_winners(run: Run) -> Run:
 def _changes(
     now: Mapping[str, Any], used: Mapping[str, Any], what: str, under: str = ""
 ) -> Iterator[str]:
-    """A parameter that only one side has was added or removed by a release, and is passed over."""
+    """How each parameter differs from the value used. One that a side lacks is passed over."""
     for name in (name for name in now if name in used):
         if isinstance(now[name], Mapping) and isinstance(used[name], Mapping):
             yield from _changes(now[name], used[name], what, f"{under}{name}.")

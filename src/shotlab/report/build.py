@@ -242,7 +242,7 @@ class Report:
 def _make_room(folder: Path, names: set[str]) -> None:
     """Remove the first page and what is no longer written, and note what is about to be.
 
-    A folder without that note is from an earlier release, and its files are only written over.
+    In a folder without that note, files are only written over.
     """
     listing, present = folder / WRITTEN, {*folder.glob("*"), *folder.glob("*/*")}
     earlier = {*listing.read_text(encoding="utf-8").splitlines()} if listing.exists() else names

@@ -96,7 +96,7 @@ def test_an_experiment_with_a_place_of_the_users_choice_keeps_it(lab):
 
 
 def leave_unsent(lab, version, uri=None):
-    """Put a stored sample where its release left it. Version 1 names its folder in full."""
+    """Put a stored sample where its version belongs. Version 1 names its folder in full."""
     text = (STORED / f"unsent-{version}.json").read_text()
     (folder := lab / "tracking" / "unsent" / digest(uri)).mkdir(parents=True)
     (folder / "1.json").write_text(text.replace('"/tmp/lab/report"', json.dumps(f"{lab}/report")))

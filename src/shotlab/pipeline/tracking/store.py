@@ -86,8 +86,8 @@ def _address(path: Path) -> str:
 
 def _create_database() -> None:
     """Create the database whole or not at all: MLflow cannot finish migrations that were cut."""
-    # An earlier shotlab read a % or ? in the path as a URL's. It left an empty file here, and
-    # kept the runs there.
+    # If a % or ? in the path was ever read as a URL's, the file here is empty, and the runs are
+    # in this one.
     stray = Path(unquote(str(database()).partition("?")[0]))
     with atomic(database()) as scratch:
         if database().exists() and stray != database() and stray.is_file():
@@ -111,7 +111,7 @@ def _follow_the_lab() -> None:
         for run, location, there in moved:
             if location.startswith(f"{there}/"):
                 below = location.removeprefix(f"{there}/")
-                # An earlier shotlab went on writing to the old path after a move.
+                # The run's files may exist only at the path from before the move.
                 old = local_file_uri_to_path(location)
                 if not (_files() / below).exists() and os.path.isdir(old):
                     shutil.copytree(old, _files() / below)

@@ -250,7 +250,7 @@ def _run_of(stages: _Experiment, record: Record, view: View, content: str) -> "R
 
 
 def _send_unsent(client: "MlflowClient") -> None:
-    """Send the calls that an earlier release kept for this store, the oldest first."""
+    """Send the calls that wait in tracking/unsent/ for this store, the oldest first."""
     for name in [uri] if (uri := store.named_uri()) else [None, ""]:
         for path in sorted((store.database().parent / "unsent" / digest(name)).glob("*.json")):
             messages = None

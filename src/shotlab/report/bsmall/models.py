@@ -118,7 +118,7 @@ def models(results: Results, setting: Setting, method: str) -> list[Record]:
 
 
 def model_params(record: Record, model: str) -> Record:
-    """The parameters of one of a record's models, under dotted names, from any release."""
+    """The parameters of one of a record's models, under dotted names, in either layout."""
     params = record["params"]
     if "training" not in params:
         return flattened({"dropout": params.get("dropout")} | params[model])

@@ -40,7 +40,7 @@ def _own_alpha_wins(results: Results, setting: Setting) -> list[float]:
 
 
 def _noted(record: Record) -> Record:
-    """Controllers from an earlier release have only their summary's spread, at one shot."""
+    """A record's checks. Without them, its summary gives the spread of α at one shot."""
     summary = record.get("adaptation")
     spread = {f"alpha_varies_{summary['shot']}shot": summary["spread"]} if summary else {}
     return spread | record.get("checks", {})
