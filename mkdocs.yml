@@ -10,6 +10,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra_css: [docs/style.css]
+
 not_in_nav: /reports/  # A report's first page links to its others.
 
 validation:

@@ -110,7 +110,8 @@ def _type(schema: Schema) -> str:
 def _limits(schema: Schema) -> str:
     own = [words.format(schema[key]) for key, words in LIMITS.items() if key in schema]
     each = "" if "anyOf" in schema else "each "
-    inner = [f"{each}{limits}" for limits in map(_limits, _inner(schema)) if limits]
+    found = filter(None, map(_limits, _inner(schema)))
+    inner = [limits if limits.startswith(each) else each + limits for limits in found]
     return ", ".join(dict.fromkeys(own + inner))
 
 
