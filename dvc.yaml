@@ -141,8 +141,57 @@ stages:
     plots:
       - artifacts/demo/${item.d}/seed-${item.s}/controllers/curves.csv: {x: step}
 
+  search_apart:
+    matrix: {p: [demo], d: [glyphs], s: '${seeds}'}
+    cmd: python src/shotlab/launch.py train search_apart@${key}
+    deps:
+      - stages/train.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/models
+      - src/shotlab/heads
+      - src/shotlab/training
+      - src/shotlab/methods/baselines.py
+      - src/shotlab/methods/metadapt
+      - artifacts/demo/settings/search_apart@${key}.json
+      - artifacts/demo/glyphs/data
+      - artifacts/demo/glyphs/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/demo/glyphs/tune/winner.json
+    outs:
+      - artifacts/demo/glyphs/seed-${item.s}/search_apart/model.safetensors
+      - results/demo/glyphs/seed-${item.s}/search_apart.json: {cache: false, persist: true}
+    metrics:
+      - artifacts/demo/glyphs/seed-${item.s}/search_apart/metrics.json
+    plots:
+      - artifacts/demo/glyphs/seed-${item.s}/search_apart/curves.csv: {x: step}
+
+  controllers_apart:
+    matrix: {p: [demo], d: [glyphs], s: '${seeds}'}
+    cmd: python src/shotlab/launch.py train controllers_apart@${key}
+    deps:
+      - stages/train.py
+      - src/shotlab/core
+      - src/shotlab/data
+      - src/shotlab/models
+      - src/shotlab/heads
+      - src/shotlab/training
+      - src/shotlab/methods/baselines.py
+      - src/shotlab/methods/metadapt
+      - artifacts/demo/settings/controllers_apart@${key}.json
+      - artifacts/demo/glyphs/data
+      - artifacts/demo/glyphs/seed-${item.s}/pretrain/model.safetensors
+      - artifacts/demo/glyphs/seed-${item.s}/search_apart/model.safetensors
+      - artifacts/demo/glyphs/tune_controllers/winner.json
+    outs:
+      - artifacts/demo/glyphs/seed-${item.s}/controllers_apart/model.safetensors
+      - results/demo/glyphs/seed-${item.s}/controllers_apart.json: {cache: false, persist: true}
+    metrics:
+      - artifacts/demo/glyphs/seed-${item.s}/controllers_apart/metrics.json
+    plots:
+      - artifacts/demo/glyphs/seed-${item.s}/controllers_apart/curves.csv: {x: step}
+
   ablate:
-    matrix: {p: [demo], d: [glyphs], s: '${seeds}', m: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]}
+    matrix: {p: [demo], d: [glyphs], s: '${seeds}', m: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order, dag_uniform_apart, dag_first_order_apart]}
     cmd: python src/shotlab/launch.py train ablate@${key}
     deps:
       - stages/train.py

@@ -65,8 +65,6 @@ nav:
       - How fit works: docs/estimate.md
   - Methods:
       - MetAdapt: docs/metadapt.md
-      - The protocol for MetAdapt: docs/fair-test.md
-      - Adapting α: docs/alpha.md
       - B-SMALL: docs/bsmall.md
       - The recipe best: docs/best.md
       - The catalogue: docs/catalogue.md

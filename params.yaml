@@ -6,8 +6,15 @@ datasets: [glyphs, symbols]  # The first gets the ablations, and its alpha is tr
 
 methods:
   main: [pixels, resnet12, metadapt]
-  first_dataset: [dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle]
-  ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
+  first_dataset: [
+    dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle,
+    dag_all_ops_apart, controllers_apart, flip_apart, metadapt_apart,
+    blurred_stem, resnet12_flip, resnet12_finetune,
+  ]
+  ablate: [
+    resnet12_continued, dag_uniform, dag_first_order, dag_second_order,
+    dag_uniform_apart, dag_first_order_apart,
+  ]
   ablate_with_controllers: [s_metadapt]
 
 plugins:

@@ -9,11 +9,16 @@ methods:
   main: [pixels, resnet12, metadapt]
   first_dataset: [
     dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle,
+    dag_all_ops_apart, controllers_apart, flip_apart, metadapt_apart, controllers_shuffled_apart,
+    blurred_stem, resnet12_flip, resnet12_finetune,
     protonet, baseline_plus, relation_net, feat, anil, fomaml,
     prototypes, simpleshot, matching, logistic, ridge, svm, finetune,
     soft_kmeans, bd_cspn, laplacian_shot, tim, alpha_tim, pt_map, transductive_finetune,
   ]
-  ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
+  ablate: [
+    resnet12_continued, dag_uniform, dag_first_order, dag_second_order,
+    resnet12_continued_apart, dag_uniform_apart, dag_first_order_apart, dag_second_order_apart,
+  ]
   ablate_with_controllers: [s_metadapt]
 
 plugins:
@@ -171,6 +176,11 @@ evaluate:
     metadapt_transferred: {alpha: controllers, flip: true, finetune: true, episodes: 600}
     set_controllers: {episodes: 600}
     controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 600}
+    controllers_apart: {episodes: 600}
+    flip_apart: {episodes: 600}
+    metadapt_apart: {episodes: 600}
+    controllers_shuffled_apart: {episodes: 600}
+    resnet12_finetune: {episodes: 600}
     alpha_oracle: {model: search, alpha: oracle, episodes: 100}
     relation_net: {episodes: 600}
     fomaml: {episodes: 300}

@@ -6,8 +6,15 @@ datasets: [fc100, mini_imagenet]  # The first gets the ablations, and its alpha 
 
 methods:
   main: [pixels, resnet12, metadapt]
-  first_dataset: [dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle]
-  ablate: [resnet12_continued, dag_uniform, dag_first_order, dag_second_order]
+  first_dataset: [
+    dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle,
+    dag_all_ops_apart, controllers_apart, flip_apart, metadapt_apart, controllers_shuffled_apart,
+    blurred_stem, resnet12_flip, resnet12_finetune,
+  ]
+  ablate: [
+    resnet12_continued, dag_uniform, dag_first_order, dag_second_order,
+    resnet12_continued_apart, dag_uniform_apart, dag_first_order_apart, dag_second_order_apart,
+  ]
   ablate_with_controllers: [s_metadapt]
 
 plugins:

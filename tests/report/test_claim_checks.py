@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from scored import findings, store
+from scored import findings, results, store
 
 from shotlab.core.layout import Layout
 from shotlab.core.storage import write_json
@@ -25,21 +25,20 @@ def searched(seed, stage, alpha, **params):
 
 
 @pytest.mark.parametrize(
-    ("seeds", "alpha", "control", "verdict", "checks"),
+    ("seeds", "alpha", "baseline", "verdict", "checks"),
     [
-        (3, 2.0, 39.5, "gain", "passed"),
-        (2, 2.0, 39.5, "provisional", "passed"),
-        (3, 0.1, 39.5, "not tested", "first_order_moved"),
-        (3, 0.1, 38.0, "not tested", "block_trained first_order_moved"),
+        (3, 2.0, 40, "gain", "passed"),
+        (2, 2.0, 40, "provisional", "passed"),
+        (3, 0.1, 40, "not tested", "first_order_moved"),
+        (3, 0.1, 35, "not tested", "baseline_strong first_order_moved"),
     ],
 )
 def test_a_verdict_needs_its_checks_and_three_seeds_which_join_as_they_come(
-    empty, seeds, alpha, control, verdict, checks
+    empty, seeds, alpha, baseline, verdict, checks
 ):
     for seed in range(seeds):
         store("dag_first_order", seed=seed, test=42)
-        store("resnet12", seed=seed, val=40)
-        store("resnet12_continued", seed=seed, val=control)
+        store("resnet12", seed=seed, val=baseline)
         searched(seed, "dag_first_order", alpha)
     for seed in range(3):
         store("dag_uniform", seed=seed, test=40)
@@ -50,8 +49,9 @@ def test_a_verdict_needs_its_checks_and_three_seeds_which_join_as_they_come(
     assert row.fillna("")["against_paper"] == ("" if verdict == "not tested" else "higher")
     assert row["judged_ci"] > 1.3 * row["ci95"]
     primary = claims.query("primary")
-    assert set(primary["claim"]) == {"metadapt_vs_resnet12", "optimised_alpha", "controllers"}
-    assert list(primary["dataset"]) == ["fc100"] * 6
+    names = {"metadapt_vs_resnet12", "optimised_alpha", "controllers"}
+    assert set(primary["claim"]) == names | {f"{name}_apart" for name in names}
+    assert list(primary["dataset"]) == ["fc100"] * 12
 
 
 def test_a_users_claim_is_judged_at_its_own_margin(empty):
@@ -96,3 +96,32 @@ def test_a_check_that_passes_on_one_data_set_does_not_pass_on_another(empty):
     found = [one for one in findings("metadapt") if one.claim.name == "metadapt_vs_resnet12"]
     failed = {(one.setting.dataset, "alpha_moved" in one.failed) for one in found}
     assert failed == {("fc100", False), ("mini_imagenet", True)}
+
+
+def test_each_reading_is_judged_by_its_own_rows_and_checks(empty):
+    for seed in range(3):
+        store("resnet12", seed=seed, val=40)
+        for name, test in (("dag_uniform", 40), ("dag_first_order", 39)):
+            store(name, seed=seed, test=test)
+        for name, test in (("dag_uniform_apart", 40), ("dag_first_order_apart", 43)):
+            store(name, seed=seed, test=test)
+        searched(seed, "dag_first_order", 0.1)
+        searched(seed, "dag_first_order_apart", 2.0)
+    found = {one.claim.name: one for one in findings("metadapt") if one.setting.shot == 1}
+    assert found["optimised_alpha"].verdict == "not tested"
+    assert found["optimised_alpha_apart"].verdict == "gain"
+    assert found["optimised_alpha_apart"].paper == found["optimised_alpha"].paper
+
+
+@pytest.mark.parametrize(("count", "failed"), [(600, False), (599, True)])
+def test_the_baseline_must_be_strong_on_enough_episodes(empty, count, failed):
+    store("resnet12", count=count, val=40)
+    found = next(one for one in findings("metadapt") if one.claim.name == "uniform_dag")
+    assert found.failed == ["baseline_episodes"] * failed
+
+
+def test_a_record_that_does_not_name_the_fold_is_of_a_search_on_images(empty):
+    searched(0, "search", 2.0)
+    assert not results().stale_runs
+    (reason,) = results({"search.alpha_fold": "classes"}).stale_runs.values()
+    assert reason == "search.alpha_fold is classes, and it was trained with images"

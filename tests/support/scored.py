@@ -17,7 +17,7 @@ from shotlab.report.results import Results
 
 LAPTOP = read_yaml(ROOT / "profiles" / "laptop.yaml")
 # Episodes differ far more than methods do, so only a paired interval can tell methods apart.
-DIFFICULTY = np.random.default_rng(0).normal(0, 10, 400)
+DIFFICULTY = np.random.default_rng(0).normal(0, 10, 600)
 
 
 def stages(changes=None):
@@ -40,7 +40,7 @@ def findings(paper, changes=None):
     return next(part.findings for part in Report(stages(changes)).parts if part.name == paper)
 
 
-def store(method, episodes="same", count=400, seed=0, branch="", **means):
+def store(method, episodes="same", count=600, seed=0, branch="", **means):
     noise = np.random.default_rng(len(method)).normal(0, 1, count)
     series = [
         Series(split, 5, 1, "accuracy", episodes, (mean + DIFFICULTY[:count] + noise).tolist())

@@ -1,7 +1,7 @@
 """The base of every package's parameter model."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -26,6 +26,8 @@ class Params(BaseModel):
     """Immutable parameters that refuse unknown names and convert no types."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    # Names that stored records and winners may lack, which then had them at their defaults.
+    ADDED: ClassVar[tuple[str, ...]] = ()
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. `changes` may be nested, or use dotted names."""

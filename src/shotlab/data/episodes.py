@@ -14,13 +14,26 @@ TRIES = 200
 
 
 class ClassRows(list[np.ndarray]):
-    """The rows that each class has. `groups` has each row's group, if any rows belong together."""
+    """The rows that each class has. `groups` has each row's group, if any rows belong together.
+
+    `superclasses` has each class's family, or is empty.
+    """
 
     def __init__(
-        self, rows: Iterable[np.ndarray], groups: np.ndarray | None, names: Sequence[str]
+        self,
+        rows: Iterable[np.ndarray],
+        groups: np.ndarray | None,
+        names: Sequence[str],
+        superclasses: Sequence[str] = (),
     ) -> None:
         super().__init__(rows)
-        self.groups, self.names = groups, names
+        self.groups, self.names, self.superclasses = groups, names, superclasses
+
+    def only(self, numbers: np.ndarray) -> "ClassRows":
+        """The classes with these numbers."""
+        families = [self.superclasses[n] for n in numbers if self.superclasses]
+        names = [self.names[n] for n in numbers]
+        return ClassRows((self[n] for n in numbers), self.groups, names, families)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -24,11 +24,13 @@ class ImageSet:
     """images: (images, height, width, RGB) bytes, class after class in the order of `counts`.
 
     `groups` has a number for each image, or is None if no two images belong together.
+    `superclasses` has each class's family, if the data set has such.
     """
 
     images: np.ndarray
     counts: dict[str, int]
     groups: np.ndarray | None = None
+    superclasses: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_classes(cls, classes: ImagesByClass, groups: GroupsByClass | None = None) -> Self:
@@ -43,13 +45,15 @@ class ImageSet:
         """The pixels are mapped, so they may be larger than memory."""
         header = read_header(path, "images")
         groups = map_array(path, "images", "groups", np.int64) if header.get("grouped") else None
-        return cls(map_array(path, "images", "images", np.uint8), header["counts"], groups)
+        images = map_array(path, "images", "images", np.uint8)
+        return cls(images, header["counts"], groups, header.get("superclasses", {}))
 
     def save(self, path: Path, *, dataset: str, fingerprint: str) -> None:
         """`fingerprint` is that of the whole data set, of which this is one split."""
         header = {"dataset": dataset, "fingerprint": fingerprint, "counts": self.counts}
         arrays = {"images": self.images} | ({} if self.groups is None else {"groups": self.groups})
-        write_arrays(path, "images", header | {"grouped": "groups" in arrays}, arrays)
+        more = {"grouped": "groups" in arrays, "superclasses": self.superclasses}
+        write_arrays(path, "images", header | more, arrays)
 
     @property
     def content(self) -> str:
@@ -63,7 +67,9 @@ class ImageSet:
     def rows(self) -> ClassRows:
         """The rows of `images` that each class has, with their groups."""
         ends = np.cumsum(list(self.counts.values()))[:-1]
-        return ClassRows(np.split(np.arange(len(self.images)), ends), self.groups, [*self.counts])
+        rows, names = np.split(np.arange(len(self.images)), ends), [*self.counts]
+        families = [self.superclasses[name] for name in names if self.superclasses]
+        return ClassRows(rows, self.groups, names, families)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -82,7 +88,8 @@ class ImageSet:
         rows = np.concatenate(kept)
         room = allocate((len(rows), *self.images.shape[1:]), np.uint8)
         groups = None if self.groups is None else self.groups[rows]
-        return type(self)(self.images.take(rows, 0, room, mode="clip"), counts, groups)
+        images = self.images.take(rows, 0, room, mode="clip")
+        return replace(self, images=images, counts=counts, groups=groups)
 
 
 def by_class(

@@ -77,5 +77,6 @@ def _from_parts(read_part: Callable[[str], list[Any]]) -> dict[str, list[np.ndar
     return classes
 
 
-FC100 = Dataset(published_splits("fc100"), 600, read, FOLDER)
-CIFAR_FS = Dataset(published_splits("cifar_fs"), 600, read, FOLDER)
+SUPERCLASSES = published_splits("cifar100_superclasses")
+FC100 = Dataset(published_splits("fc100"), 600, read, FOLDER, superclasses=SUPERCLASSES)
+CIFAR_FS = Dataset(published_splits("cifar_fs"), 600, read, FOLDER, superclasses=SUPERCLASSES)

@@ -4,7 +4,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Dataset:
     """`splits` has the names of the training, validation and test classes.
 
     A synthetic one `stands_for` real ones, whose rows it fills in the demo's report.
+    `superclasses` has the classes of each family, if the data set has such.
     """
 
     splits: dict[str, list[str]]
@@ -35,6 +36,7 @@ class Dataset:
     read: Reader
     folder: str = ""
     stands_for: tuple[str, ...] = ()
+    superclasses: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -56,8 +58,12 @@ class Dataset:
                 *(odd[0], len(odd) - 1, folder, self.images_per_class),
             )
         classes = {name: [resized(image, size) for image in found.pop(name)] for name in names}
+        family = {name: key for key, members in self.superclasses.items() for name in members}
         sets = {
-            split: ImageSet.from_classes({name: classes[name] for name in members})
+            split: replace(
+                ImageSet.from_classes({name: classes[name] for name in members}),
+                superclasses={name: family[name] for name in members if family},
+            )
             for split, members in self.splits.items()
         }
         return sets, fingerprint(classes)

@@ -91,11 +91,12 @@ class OracleParams(Params):
 class LearnerParams(AdaptationParams):
     """How one method is scored. `episodes` is a cap, for a slow method.
 
-    `model` is a stage, or `own` for the method's ablation or transfer. A built-in method needs no
-    entry, and an entry without `model` changes only what it names.
+    `model` is `pixels`, the stage `pretrain`, `search`, `controllers`, `search_apart` or
+    `controllers_apart`, a listed ablation, or `own` for the method's own ablation or transfer.
+    A built-in method needs no entry, and an entry without `model` changes only what it names.
     """
 
-    model: Literal["pixels", "pretrain", "search", "controllers", "own"] = "own"
+    model: Name = "own"
     episodes: EpisodeCount | None = None
 
 

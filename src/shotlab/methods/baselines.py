@@ -91,12 +91,13 @@ def methods(lab: Lab) -> Iterator[Method]:
     entries = lab.evaluate.learners
     for name in dict.fromkeys([*models, *entries]):
         entry = entries.get(name, LearnerParams())
-        if (model := models.get(name, entry.model)) in MODELS.values() and entry.adapts:
+        model = models.get(name, entry.model)
+        if entry.adapts and (model == "pixels" or name in models):
             raise lab.error(
-                f"evaluate.learners.{name}: alpha, flip and finetune need a model with a searched "
-                "block."
+                f"evaluate.learners.{name}: a baseline takes no alpha, flip or finetune. The rows "
+                "resnet12_flip and resnet12_finetune have the last two."
             )
         if model == "pixels":
             yield Method(name, learner=lambda _: Pixels(), group=GROUP)
-        elif model == "pretrain":
+        elif model == "pretrain" and not entry.adapts:
             yield as_trained(name, PRETRAIN, learner=on_pretrained_stem, group=GROUP)

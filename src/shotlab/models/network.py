@@ -2,8 +2,12 @@
 
 from typing import Any, Self
 
+import torch
+from torch import Tensor
+
 from shotlab.heads.scaled import ScaledHead
 from shotlab.models.learner import Learner
+from shotlab.models.native.compiled_layer import compiled_block
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.resnet12 import Stem, last_block
 from shotlab.training.pretrain_params import PretrainParams
@@ -26,3 +30,12 @@ class PretrainedNetwork(Learner):
     @classmethod
     def configured(cls, configuration: dict[str, Any], hub: HubStem | None) -> Self:
         return cls(PretrainParams.model_validate(configuration["pretrain"]), hub)
+
+
+@torch.autocast("cpu", enabled=False)
+def compiled_features(network: Any, images: Tensor) -> Tensor:
+    """What a ResNet-12 `network` gives for these images, by the compiled layers."""
+    x = network.stem.scaled(images)
+    for block in (*network.stem.blocks, network.block):
+        x = compiled_block(block, x)
+    return x

@@ -8,7 +8,10 @@ from shotlab.core.config import Fraction, Params
 
 
 class ResNetParams(Params):
-    """The defaults are MetaOptNet's ResNet-12 at 32 px."""
+    """The defaults are MetaOptNet's ResNet-12 at 32 px.
+
+    DropBlock reaches the rate `dropout` after `drop_block_ramp` steps.
+    """
 
     widths: Annotated[list[PositiveInt], Field(min_length=4, max_length=4)] = [64, 160, 320, 640]
     dropout: Fraction = 0.1

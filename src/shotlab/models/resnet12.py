@@ -92,9 +92,13 @@ class Stem(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """images: (images, height, width, RGB) from 0 to 255. Returns maps an eighth the size."""
+        return self.blocks(self.scaled(images))
+
+    def scaled(self, images: Tensor) -> Tensor:
+        """The first block's input, as (images, RGB, height, width)."""
         if self.statistics is None:
-            return self.blocks(centred(images))
-        return self.blocks(((images - self.statistics[0]) / self.statistics[1]).permute(0, 3, 1, 2))
+            return centred(images)
+        return ((images - self.statistics[0]) / self.statistics[1]).permute(0, 3, 1, 2)
 
 
 def last_block(params: ResNetParams) -> ResidualBlock:

@@ -49,8 +49,7 @@ def why_stale(scoring: Scoring, stages: Sequence[Stage]) -> str:
 
 def why_run_stale(run: Run) -> str:
     """Why its record is not one of today's parameters, or nothing if it is."""
-    now, used = _with_recorded_winners(run).recorded_params, record_at(run.record).get("params", {})
-    return next(_changes(now, used, "it was trained"), "")
+    return next(_of_training(run, record_at(run.record).get("params", {}), "it was trained"), "")
 
 
 def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
@@ -65,8 +64,7 @@ def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
         used = scored.get(run.record, record)
         for study in run.studies:
             yield from _of_study(study)
-        now = _with_recorded_winners(run).recorded_params
-        yield from _changes(now, used.get("params", {}), "its model was trained")
+        yield from _of_training(run, used.get("params", {}), "its model was trained")
         if record.get("sha256", used.get("sha256")) != used.get("sha256"):
             yield f"{run.title} has been trained again since"
         for earlier in map(run.of, run.recipe.starts_from):
@@ -79,6 +77,14 @@ def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
     protocol = record_at(scoring.layout.record("evaluate", scoring.seed)).get("params", {})
     used = origin.get("params") or {"evaluate": protocol.get("evaluate", {})}
     yield from _changes(to_jsonable_python(scoring.recorded_params), used, "it was scored")
+
+
+def _of_training(run: Run, used: Mapping[str, Any], what: str) -> Iterator[str]:
+    run, section = _with_recorded_winners(run), run.recipe.section
+    if section in used and (added := getattr(run.params, "ADDED", ())):
+        defaults = {name: type(run.params).model_fields[name].default for name in added}
+        used = {**used, section: defaults | used[section]}
+    return _changes(run.recorded_params, used, what)
 
 
 def _of_study(run: Run) -> Iterator[str]:

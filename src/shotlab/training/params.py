@@ -8,7 +8,11 @@ from shotlab.core.config import Fraction, Params
 
 
 class HardwareParams(Params):
-    """`auto` takes CUDA if there is a GPU, and bfloat16 if the device computes in it natively."""
+    """`auto` takes CUDA if there is a GPU, and bfloat16 if the device computes in it natively.
+
+    `precision` is that of training: scores are computed in float32. `compile` puts pre-training
+    and `best`'s members through `torch.compile`, unless they are `compiled` in C++.
+    """
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -19,7 +23,8 @@ class SGDParams(Params):
     """The rate follows `schedule` from `lr`. The last step is always validated.
 
     A step's gradient is accumulated over `micro_batches` parts of its batch. `keep` says which
-    validated step is the result.
+    validated step is the result, and is never step 0. `metaoptnet` drops the rate three times, as
+    MetAdapt's paper does.
     """
 
     steps: PositiveInt

@@ -1,7 +1,7 @@
 """Training a learner on the training classes: by episodes, or by classifying all of them."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from shotlab.data.imageset import ImageSet
 from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.models.foreign import preserved
 from shotlab.models.learner import Batch, Learner
-from shotlab.models.network import PretrainedNetwork
+from shotlab.models.network import PretrainedNetwork, compiled_features
 from shotlab.training.loop import Point
 from shotlab.training.pretrain_params import PretrainParams
 from shotlab.training.seeding import seeded
@@ -58,6 +58,8 @@ class PretrainJob:
                 self.model.append(self._classifier())
         self.hardware.place(self.model)
         self.embed = torch.compile(self.network) if self.hardware.compile else self.network
+        if params.compiled and not build and self.hardware.device == "cpu":
+            self.embed = partial(compiled_features, self.network)
         learning = [weight for weight in self.model.parameters() if weight.requires_grad]
         self.optimizers = [self.network.optimizer(learning, params)]
         # The schedule keeps the ratios between an optimiser's groups.

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from shotlab.core.config import Fraction
 from shotlab.data.params import AugmentParams, EpisodeShape
+from shotlab.models.native.compiled_layer import check_widths
 from shotlab.models.params import ResNetParams, StemParams
 from shotlab.training.params import SGDParams
 
@@ -13,8 +14,15 @@ from shotlab.training.params import SGDParams
 class PretrainParams(SGDParams):
     """A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
 
-    With a `stem`, nothing is trained.
+    `classifier_hidden` is the width of that classifier's hidden layer, or 0 for none. The `head`
+    takes pooled features with `pool`, and else flattened ones. With `normalise` it centres them
+    on the support's mean, and scales them to length 1. Later stages keep that head.
+
+    With a `stem`, nothing is trained. `compiled` trains ResNet-12's 3×3 convolutions in C++, in
+    float32. It needs GCC and widths that are multiples of 16, and is ignored on a GPU.
     """
+
+    ADDED = ("compiled",)
 
     stem: StemParams | None = None
     objective: Literal["episodes", "classification"] = "episodes"
@@ -28,6 +36,13 @@ class PretrainParams(SGDParams):
     classifier_hidden: NonNegativeInt = 0
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4
+    compiled: bool = False
+
+    @model_validator(mode="after")
+    def _can_compile(self) -> Self:
+        if self.compiled:
+            check_widths(self.backbone.widths)
+        return self
 
     @model_validator(mode="after")
     def _pools_a_hub_model(self) -> Self:

@@ -14,6 +14,7 @@ from shotlab.evaluation.protocol import Benchmark
 from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.baselines import Pixels
 from shotlab.methods.metadapt import small_maps
+from shotlab.methods.metadapt.block import copy_path, residual_path
 from shotlab.methods.metadapt.controller_training import ControllerJob
 from shotlab.methods.metadapt.learner import AdaptiveLearner
 from shotlab.methods.metadapt.search import SearchJob
@@ -207,3 +208,22 @@ def test_the_effect_of_fine_tuning_is_seen_when_there_is_one(network, lr, acts):
     tasks = [task(learner, [number]) for number in range(4)]
     falls, changes = zip(*(learner.finetuning_effect(s, q.features) for s, q in tasks), strict=True)
     assert (sum(falls) > 0.04, sum(changes) > 0) == (acts, acts)
+
+
+@pytest.mark.parametrize("finetune", [False, True])
+def test_the_residual_block_gets_the_flip_and_fine_tuning_that_its_path_in_a_graph_gets(
+    features, finetune
+):
+    graph = SearchJob(features, SEARCH.changed({"block.mixing": "gumbel"}), 0).network
+    copy_path(graph.block, features.pretrained.block)
+    graph.block.alpha.data = residual_path(graph.block)
+    tuning = FinetuneParams(steps=2, lr=0.1), OracleParams()
+    plain, on_path = (
+        AdaptiveLearner(one, AdaptationParams(flip=True, finetune=finetune), *tuning)
+        for one in (features.pretrained, graph)
+    )
+    before, found = snapshot(plain), logits_of(plain, [0, 1])
+    torch.testing.assert_close(found, logits_of(on_path, [0, 1]), rtol=1e-3, atol=1e-4)
+    assert_identical(plain.state_dict(), before)
+    fewer = AdaptiveLearner(features.pretrained, AdaptationParams(flip=finetune), *tuning)
+    assert not torch.allclose(found, logits_of(fewer, [0, 1]), atol=1e-4)

@@ -7,9 +7,9 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 from shotlab.heads.scaled import ScaledHead
-from shotlab.methods.best.compiled_layer import compiled_layer
 from shotlab.methods.best.params import MemberParams
 from shotlab.models.learner import Learner
+from shotlab.models.native.compiled_layer import compiled_layer
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.resnet12 import ConvNorm, centred
 

@@ -13,7 +13,7 @@ from pydantic import (
 
 from shotlab.core.config import Distinct, Fraction, Params
 from shotlab.data.params import AugmentParams
-from shotlab.methods.best.compiled_layer import MULTIPLE
+from shotlab.models.native.compiled_layer import check_widths
 from shotlab.training.device import Hardware
 
 
@@ -34,6 +34,7 @@ class MemberParams(MuonParams):
     """One member. `widths` has the channels of its first convolution, and then of each stage.
 
     `turned` is the share of a batch that is rotated, for the network to say by how much.
+    `classifier_layers` counts hidden layers. `compiled` needs widths that are multiples of 16.
     """
 
     widths: Annotated[list[PositiveInt], Field(min_length=4, max_length=4)] = [64, 160, 320, 640]
@@ -45,8 +46,8 @@ class MemberParams(MuonParams):
 
     @model_validator(mode="after")
     def _can_compile(self) -> Self:
-        if self.compiled and any(width % MULTIPLE for width in self.widths):
-            raise ValueError(f"compiled needs widths that are multiples of {MULTIPLE}")
+        if self.compiled:
+            check_widths(self.widths)
         return self
 
     def compiles(self, hardware: Hardware) -> bool:
@@ -68,7 +69,10 @@ class StageReadout(Params):
 
 
 class ResemblanceParams(Params):
-    """The resemblance vector. Its `weight` is relative to that of all the readouts together."""
+    """The resemblance vector. Its `weight` is relative to that of all the readouts together.
+
+    Too high a one does harm. Its classifier has `layers` of `width`, and takes `steps` batches.
+    """
 
     weight: PositiveFloat
     layers: PositiveInt = 3
@@ -81,6 +85,7 @@ class BestParams(Params):
 
     Each of `members` is read at two stages: upright, or after each of its quarter `turns`.
     Each reading is a mean over the `views` and, with `mirror`, those of the mirror image.
+    `zoomed` cuts 10% from each edge.
     It keeps as many numbers for a channel as there are `patterns`.
     `resemblance` is learnt from the last stage of the first reading.
     `ridge` is the penalty of a ridge head, which then takes the place of the prototypes.

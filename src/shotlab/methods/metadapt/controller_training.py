@@ -12,6 +12,7 @@ from shotlab.core.hashing import derive_seed
 from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.metadapt.controllers import ControlledNetwork
 from shotlab.methods.metadapt.features import StemFeatures, Tasks
+from shotlab.methods.metadapt.folds import folds_of
 from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import ControllerParams
 from shotlab.training.loop import Point
@@ -35,6 +36,7 @@ class ControllerJob:
     ) -> None:
         self.features, self.params, self.seed = features, params, seed
         self.steps, self.validate_every = params.steps, params.validate_every
+        self.classes = folds_of(features.classes, searched.search, seed).controllers
         with seeded(derive_seed(seed, "controllers")):
             self.network = build(searched.pretrain, searched.search, params, searched.hub)
         self.model = features.hardware.place(self.network).eval().controllers
@@ -64,7 +66,7 @@ class ControllerJob:
 
     def _loss(self, shot: int, step: int, part: slice) -> tuple[Tensor, Tensor]:
         tasks = self.features.tasks(
-            self.features.classes,
+            self.classes,
             self.params.shape(shot),
             self.params.episodes_per_step,
             derive_seed(self.seed, "controllers", shot, step),
@@ -123,7 +125,7 @@ def own_alpha_gain(job: ControllerJob, shot: int) -> tuple[float, float]:
     """
     count = max(job.params.check_tasks or min(job.params.validation_episodes, 100), 2)
     seed = derive_seed(job.seed, "own", shot)
-    tasks = job.features.tasks(job.features.classes, job.params.shape(shot), count, seed)
+    tasks = job.features.tasks(job.classes, job.params.shape(shot), count, seed)
     own, other = (
         F.cross_entropy(logits.mT, tasks.query_labels, reduction="none").mean(1)
         for logits in own_and_other(job.network, tasks)

@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.heads.head import Scorer
@@ -13,6 +13,21 @@ from shotlab.methods.metadapt.controllers import ControlledNetwork
 from shotlab.methods.metadapt.frozen import frozen, merges_kernels, replaced
 from shotlab.models.learner import Learner, Support
 from shotlab.training.schedules import descend
+
+
+class PlainBlock(nn.Module):
+    """A block with no α, such as the residual one, which is called as an `AdaptiveBlock` is."""
+
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.edges = block
+
+    def forward(self, x: Tensor, weights: None) -> Tensor:
+        """x: (episodes, images, channels, height, width)."""
+        return self.edges(x.flatten(0, 1)).unflatten(0, x.shape[:2])
+
+
+Block = AdaptiveBlock | PlainBlock
 
 
 class AdaptiveLearner(Learner):
@@ -25,15 +40,15 @@ class AdaptiveLearner(Learner):
         finetune: FinetuneParams,
         oracle: OracleParams,
     ) -> None:
-        assert isinstance(network.block, AdaptiveBlock)
         super().__init__(network.stem)
-        self.network, self.searched = network.eval(), network.block
-        self.frozen = frozen(self.searched.requires_grad_(False))
+        self.network, block = network.eval(), network.block.requires_grad_(False)
+        self.searched: Block = block if isinstance(block, AdaptiveBlock) else PlainBlock(block)
+        self.frozen = frozen(block) if isinstance(block, AdaptiveBlock) else self.searched
         self.params, self.finetune, self.oracle = params, finetune, oracle
         self.extra_images = oracle.extra_images if params.alpha == "oracle" else 0
         self.mirrors = params.flip or params.finetune
-        singly = params.finetune or (params.needs_controllers and merges_kernels(self.searched))
-        self.batch = 1 if singly else 2
+        merges = isinstance(block, AdaptiveBlock) and merges_kernels(block)
+        self.batch = 1 if params.finetune or (params.needs_controllers and merges) else 2
 
     def fit(self, support: Support) -> Scorer:
         episodes = len(support.labels)
@@ -54,9 +69,9 @@ class AdaptiveLearner(Learner):
 
     def _scorer(
         self,
-        block: AdaptiveBlock,
+        block: Block,
         support: Support,
-        weights: Tensor,
+        weights: Tensor | None,
         features: Tensor | None = None,
     ) -> Scorer:
         """`features` is the block's output for the support, if that is known."""
@@ -73,12 +88,15 @@ class AdaptiveLearner(Learner):
         score = self.network.head.fit(features, labels, support.way)
         return lambda query: score(block(query, weights))
 
-    def adapted(self, support: Support) -> tuple[Tensor | None, Tensor]:
+    def adapted(self, support: Support) -> tuple[Tensor | None, Tensor | None]:
         """The (episodes or 1, edges, operations) mixing weights, after the block's output for the
         support if that came on the way. The controllers see the support unflipped.
+
+        With no weights, a block takes its own.
         """
         if self.params.alpha == "fixed":
-            return None, self.searched.mixing_weights(self.searched.alpha.detach()[None])
+            return None, None
+        assert isinstance(self.frozen, AdaptiveBlock)
         if self.params.alpha == "oracle":
             return None, oracle_weights(self.frozen, self.network.head, support, self.oracle)
         task = support.other if self.params.alpha == "shuffled" else support
@@ -109,13 +127,13 @@ class AdaptiveLearner(Learner):
 
 @torch.enable_grad()
 def finetuned(
-    block: AdaptiveBlock,
+    block: Block,
     head: ScaledHead,
     support: Support,
     flipped: Tensor,
-    weights: Tensor,
+    weights: Tensor | None,
     params: FinetuneParams,
-) -> AdaptiveBlock:
+) -> Block:
     """A copy of the block, trained on one episode with its flipped support as the queries.
 
     α and the batch-norm statistics stay fixed.
@@ -151,12 +169,12 @@ def oracle_weights(
 
 
 def episode_loss(
-    block: AdaptiveBlock,
+    block: Block,
     head: ScaledHead,
     support: Support,
     query: Tensor,
     query_labels: Tensor,
-    weights: Tensor,
+    weights: Tensor | None,
 ) -> Tensor:
     features = block(joined(support.features, query), weights)
     fitted, scored = features.tensor_split([support.labels.shape[1]], dim=1)

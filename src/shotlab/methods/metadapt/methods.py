@@ -12,8 +12,9 @@ from shotlab.core.lab import Lab
 from shotlab.core.space import StudyParams
 from shotlab.evaluation.method import Measured, Method, Scoring, on_episodes, usual_draws
 from shotlab.evaluation.params import LearnerParams
-from shotlab.methods.baselines import GROUP, on_pretrained_stem
+from shotlab.methods.baselines import GROUP, MODELS, PRETRAIN, on_pretrained_stem
 from shotlab.methods.metadapt import recipes
+from shotlab.methods.metadapt.blurred import BLURRED_STEM
 from shotlab.methods.metadapt.learner import AdaptiveLearner
 from shotlab.methods.metadapt.params import (
     ControllerParams,
@@ -22,7 +23,7 @@ from shotlab.methods.metadapt.params import (
     TransferParams,
 )
 from shotlab.methods.metadapt.planted import SECTION, Controls, positive_control
-from shotlab.methods.metadapt.recipes import CONTROLLERS, SEARCH, TRANSFERRED
+from shotlab.methods.metadapt.recipes import APART, CONTROLLERS, SEARCH, TRANSFERRED
 from shotlab.models.learner import Learner
 from shotlab.training.recipe import Recipe
 
@@ -36,7 +37,9 @@ SECTIONS = {
     "transfer": TransferParams,
     SECTION: Controls,
 }
-SHARED = {"search": SEARCH, "controllers": CONTROLLERS}
+SHARED = {
+    one.name: one for one in (SEARCH, CONTROLLERS, recipes.SEARCH_APART, recipes.CONTROLLERS_APART)
+}
 # What these names mean. An entry under `evaluate.learners` changes that, or with a `model` of its
 # own replaces it.
 ROWS = {
@@ -46,6 +49,12 @@ ROWS = {
     "metadapt": LearnerParams(model="controllers", alpha="controllers", flip=True, finetune=True),
     "controllers_shuffled": LearnerParams(model="controllers", alpha="shuffled"),
     "alpha_oracle": LearnerParams(model="search", alpha="oracle"),
+}
+ROWS |= {name + APART: one.changed({"model": one.model + APART}) for name, one in ROWS.items()}
+# Plain blocks that get what MetAdapt gets at test time.
+ROWS |= {
+    "resnet12_flip": LearnerParams(model="pretrain", flip=True),
+    "resnet12_finetune": LearnerParams(model="pretrain", flip=True, finetune=True),
 }
 # Episodes of each shot on which the effect of fine-tuning is measured.
 INSPECTED = 30
@@ -58,9 +67,16 @@ def methods(lab: Lab) -> Iterator[Method]:
     for name in dict.fromkeys([*usual, *entries, *own]):
         written = entries.get(name, LearnerParams()).model_dump(exclude_unset=True)
         entry = usual.get(name, LearnerParams()).changed(written)
-        if recipe := own.get(name) if entry.model == "own" else SHARED.get(entry.model):
+        if entry.model not in (models := ["own", *MODELS.values(), *SHARED, *own]):
+            raise lab.error(
+                f"evaluate.learners.{name}.model is {entry.model}. Give one of {', '.join(models)}."
+            )
+        trained = own | SHARED | ({"pretrain": PRETRAIN} if entry.adapts else {})
+        if recipe := own.get(name) if entry.model == "own" else trained.get(entry.model):
             targets = lab.at("transfer.datasets", []) if name == TRANSFERRED else None
             yield row(lab, name, recipe, entry, datasets=targets)
+    if not lab.describes(BLURRED_STEM.name):
+        yield BLURRED_STEM
     for name in lab.section(SECTION, Controls):
         recipe = positive_control(name)
         yield Method(name, [recipe], None, group=GROUP, datasets=[recipe.dataset])
@@ -80,14 +96,17 @@ def _own_recipes(lab: Lab) -> dict[str, Recipe]:
             raise lab.error(
                 f"an ablation cannot be named {name}, which the pipeline uses. Rename it."
             )
-        if name not in described:
+        if recipes.described_as(lab, name) not in described:
             raise lab.error(
                 f"methods lists {name}, but ablate has only {', '.join(described) or 'none'}."
             )
-    own = {name: recipes.ablation("ablate", name) for name in lab.methods.ablate}
+
+    def search(stage: str, name: str) -> Recipe:
+        return recipes.ablation(stage, name, None if name in described else recipes.BY_CLASSES)
+
+    own = {name: search("ablate", name) for name in lab.methods.ablate}
     for name in lab.methods.ablate_with_controllers:
-        search = recipes.ablation("ablate_search", name)
-        own[name] = recipes.controllers_for("ablate_controllers", search)
+        own[name] = recipes.controllers_for("ablate_controllers", search("ablate_search", name))
     transferred = recipes.transfer(lab.datasets[0])
     return own | {TRANSFERRED: recipes.controllers_for("transfer_controllers", transferred)}
 
@@ -126,8 +145,10 @@ def _problems(entry: LearnerParams, controlled: bool, scoring: Scoring) -> Itera
     (run,), name, protocol = scoring.runs, scoring.method.name, scoring.protocol
     block = getattr((recipes.search_of(run) if controlled else run).params, "block", None)
     place = f"evaluate.learners.{name}"
-    if entry.adapts and (block is None or block.kind != "dag"):
-        yield f"{place}: alpha, flip and finetune need a model with a searched block."
+    if entry.alpha != "fixed" and (block is None or block.kind != "dag"):
+        yield f"{place}: alpha is {entry.alpha}, which needs a model with a searched block."
+    elif entry.adapts and block is None and (run.recipe is not PRETRAIN or run.params.on_hub):
+        yield f"{place}: flip and finetune need a model with a searched block, or ResNet-12's."
     elif block and entry.alpha == "oracle" and block.mixing != "softmax":
         yield f"{place}: the oracle needs softmax mixing."
     elif entry.needs_controllers and not controlled:

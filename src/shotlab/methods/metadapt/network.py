@@ -27,6 +27,7 @@ class SearchedNetwork(PretrainedNetwork):
             self.block = AdaptiveBlock(inputs, outputs, search.block, drop)
         else:
             self.block = ResidualBlock(inputs, outputs, drop)
+        self.head.pool = pretrain.pool if search.pool is None else search.pool
         self.stem.requires_grad_(False)
 
     def configuration(self) -> dict[str, Any]:

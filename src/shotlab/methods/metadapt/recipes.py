@@ -12,6 +12,7 @@ from shotlab.core.code import code_digest
 from shotlab.core.config import Changes, Params
 from shotlab.core.draws import Draw
 from shotlab.core.hashing import content_digest, digest
+from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.data.params import ValidationParams
 from shotlab.methods.baselines import PRETRAIN
@@ -22,6 +23,7 @@ from shotlab.methods.metadapt.controller_training import (
     own_alpha_gain,
 )
 from shotlab.methods.metadapt.features import StemFeatures
+from shotlab.methods.metadapt.folds import ONE_IN
 from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import ControllerParams, FeatureParams, SearchParams
 from shotlab.methods.metadapt.search import SearchJob
@@ -31,6 +33,9 @@ from shotlab.training.device import BATCH
 from shotlab.training.recipe import Recipe, Run, Training, validation_draws
 
 TRANSFERRED = "metadapt_transferred"
+# The ending of the names of the rows whose α is searched on classes that w never sees.
+APART = "_apart"
+BY_CLASSES = {"alpha_fold": "classes", "w_images": "half"}
 # The sections that every training on the frozen stem reads.
 ON_STEM: dict[str, type[Params]] = {"validation": ValidationParams, "features": FeatureParams}
 
@@ -52,21 +57,29 @@ def stem_features(run: Run) -> StemFeatures:
 
 def _place(run: Run) -> str:
     """Where params.yaml sets a search apart from the main one."""
-    if name := run.recipe.variant:
-        return "transfer.search" if name == TRANSFERRED else f"ablate.{name}"
+    if (name := run.recipe.variant) == TRANSFERRED:
+        return "transfer.search"
+    if name:
+        return f"ablate.{described_as(run.lab, name)}"
     return f"tune.space ({run.tuned})" if run.tuned else "search"
+
+
+def described_as(lab: Lab, ablation: str) -> str:
+    """Its entry under `ablate`. NAME_apart takes NAME's, unless it has one of its own."""
+    return ablation if ablation in lab.at("ablate", {}) else ablation.removesuffix(APART)
 
 
 def _search_params(run: Run, fixed: Changes | None = None) -> SearchParams:
     """`search` as written, then the winner, then what an ablation changes or has `fixed`."""
     lab, place, pretrain = run.lab, _place(run), run.of(PRETRAIN).params
     search = lab.section("search", SearchParams).changed(run.tuned)
-    if run.recipe.variant:
-        with explained(lab.path, SearchParams, place):
-            search = search.changed(lab.at(place, {}) | (fixed or {}))
+    with explained(lab.path, SearchParams, place):
+        search = search.changed((lab.at(place, {}) if run.recipe.variant else {}) | (fixed or {}))
     inputs, outputs = pretrain.backbone.widths[2:]
     width = search.block.width or outputs
     if pretrain.on_hub:
+        if search.pool is False:
+            raise lab.error(f"{place}: a Hub model's own features are pooled ones. Take pool out.")
         if search.block.kind != "dag":
             raise lab.error(f"{place}: a Hub model has no residual block to train. Take this out.")
     elif search.warm_start and width != outputs:
@@ -80,7 +93,12 @@ def _search_params(run: Run, fixed: Changes | None = None) -> SearchParams:
 
 def _search_draws(run: Run) -> Iterator[Draw]:
     yield from validation_draws(run.lab)
-    yield Draw("train", run.params.episode, _place(run), halved=run.params.w_images == "half")
+    search, place = run.params, _place(run)
+    if search.apart:
+        names = f"{place}, with α's classes apart,"
+        yield Draw("train", search.episode, names, classes=2 * search.episode.way)
+    else:
+        yield Draw("train", search.episode, place, halved=search.w_images == "half")
 
 
 def _search(run: Run, alpha: Tensor | None = None) -> Training:
@@ -114,9 +132,13 @@ SEARCH = Recipe(
 )
 
 
-def ablation(stage: str, name: str) -> Recipe:
+def ablation(stage: str, name: str, fixed: Changes | None = None) -> Recipe:
     """A search with the changes under `ablate.NAME`, at the rates that the main study chose."""
-    return replace(SEARCH, name=stage, variant=name, artifact=name, space=None, tuned_as=[SEARCH])
+    own = {"variant": name, "artifact": name or stage, "space": None, "tuned_as": [SEARCH]}
+    return replace(SEARCH, name=stage, params=partial(_search_params, fixed=fixed), **own)  # type: ignore[arg-type]
+
+
+SEARCH_APART = ablation(f"search{APART}", "", BY_CLASSES)
 
 
 def transfer(source_dataset: str) -> Recipe:
@@ -155,8 +177,12 @@ def _controller_params(run: Run) -> ControllerParams:
 def controller_draws(run: Run, place: str = "controllers") -> Iterator[Draw]:
     yield from validation_draws(run.lab)
     params, validation = run.params, run.lab.validation
+    search = search_of(run).params
+    # α's classes are sure to fill the search's episodes, and wider ones only if there are so many.
+    wider = search.apart and params.way > search.episode.way
+    classes = ONE_IN * (params.way - 1) + 1 if wider else None
     for shot in params.shots:
-        yield Draw("train", params.shape(shot), place)
+        yield Draw("train", params.shape(shot), place, classes=classes)
         shape = validation.shape(shot).changed({"way": params.way})
         yield Draw("val", shape, f"{place} or validation", cap=validation.images_per_class)
 
@@ -198,6 +224,10 @@ CONTROLLERS = Recipe(
 
 def controllers_for(stage: str, search: Recipe) -> Recipe:
     """Controllers for an ablation's block or a transferred one, at the main study's rate."""
-    own = {"variant": search.variant, "artifact": f"{search.variant}-controllers"}
+    artifact = f"{search.variant}-controllers" if search.variant else stage
+    own = {"variant": search.variant, "artifact": artifact}
     tuning = {"space": None, "tuned_as": [CONTROLLERS]}
     return replace(CONTROLLERS, name=stage, starts_from=[PRETRAIN, search], **own, **tuning)  # type: ignore[arg-type]
+
+
+CONTROLLERS_APART = controllers_for(f"controllers{APART}", SEARCH_APART)

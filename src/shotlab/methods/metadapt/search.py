@@ -1,4 +1,4 @@
-"""The search (§3.3): alternating steps on α and on w, each on its half of the training images."""
+"""The search (§3.3): alternating steps on α and on w, each on its fold of the training set."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,11 @@ from torch.func import functional_call
 from torch.optim import Adam, Optimizer
 
 from shotlab.core.hashing import derive_seed
-from shotlab.data.episodes import halves
 from shotlab.heads.scaled import ScaledHead, loss_and_accuracy
 from shotlab.methods.metadapt.bilevel import Gradient, first_order, second_order
 from shotlab.methods.metadapt.block import AdaptiveBlock, joined
 from shotlab.methods.metadapt.features import StemFeatures, Tasks
+from shotlab.methods.metadapt.folds import folds_of
 from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import SearchParams
 from shotlab.training.loop import Point
@@ -82,8 +82,7 @@ class SearchJob:
 
         self.w_optimizer = sgd(self.model.weights().values(), params)
         self.optimizers: list[Optimizer] = [self.w_optimizer]
-        half, self.alpha_fold = halves(features.classes, derive_seed(seed, "folds"))
-        self.w_fold = half if params.w_images == "half" else features.classes
+        self.w_fold, self.alpha_fold, _ = folds_of(features.classes, params, seed)
         if params.alpha_update != "none":
             self.alpha = self.model.get_parameter(ALPHA)
             self.alpha_optimizer = Adam(

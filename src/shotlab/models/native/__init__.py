@@ -1,1 +1,1 @@
-"""What the methods' C++ shares: its compiling, and the parts of a fast convolution."""
+"""C++ for the CPU: its compiling, the parts of a fast convolution, and a layer made of them."""

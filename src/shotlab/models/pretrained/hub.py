@@ -52,9 +52,8 @@ def pretrained(name: str, folder: Path, resolution: int | None) -> "HubEncoder":
 class HubEncoder(Encoder):
     """`revision` is the Hub's commit of its files, or None if they came from a user's folder.
 
-    With `first_pooling`, it is pooled as the first releases did: they took the first token for a
-    class token, and maps with three equal sides as having channels first. The files that they
-    stored keep that, since their heads were fitted to it.
+    With `first_pooling`, the first token is taken for a class token, and maps with three equal
+    sides as having channels first. A stored file whose head was fitted to that pooling keeps it.
     """
 
     network: nn.Module

@@ -7,6 +7,7 @@ from typing import Any
 
 from optuna import TrialPruned
 from optuna.trial import FrozenTrial, Trial
+from pydantic import BaseModel
 
 from shotlab.core.config import flattened
 from shotlab.core.hashing import content_digest, digest
@@ -53,8 +54,18 @@ def study_params(run: Run) -> dict[str, Any]:
 
 def winner_key(run: Run, fingerprint: str) -> str:
     """A digest of what a winner is good for. No seed, machine or code is part of it."""
-    earlier = [run.of(recipe).recorded_params for recipe in run.recipe.starts_from]
-    return digest(study_params(run), run.context, earlier, fingerprint)
+    earlier = [
+        one.recorded_params | ({} if one.several else {one.recipe.section: _keyed(one.params)})
+        for one in map(run.of, run.recipe.starts_from)
+    ]
+    own = study_params(run) | {"trial": _keyed(run.params)}
+    return digest(own, run.context, earlier, fingerprint)
+
+
+def _keyed(params: BaseModel) -> dict[str, Any]:
+    """Its values, less the `ADDED` ones that have their defaults, which stored keys lack."""
+    unset = {*getattr(params, "ADDED", ())} - params.model_dump(exclude_defaults=True).keys()
+    return params.model_dump(mode="json", exclude=unset)
 
 
 def reused_winner(stage: Stage) -> Path:

@@ -14,9 +14,13 @@ from shotlab.methods.metadapt.block import RESIDUAL_PATH
 from shotlab.methods.metadapt.params import EDGES
 from shotlab.report.results import Record, Results, Setting
 
+# The validation accuracy, by shot, of a ResNet-12 that reaches the paper's on FC100's test classes.
+BASELINE, BASELINE_EPISODES = {1: 36.0, 5: 51.0}, 600
 
-def recorded(name: str, words: str, least: float, stage: str) -> Check:
-    return Check(name, words, least, partial(_values, name, stage))
+
+def recorded(name: str, words: str, least: float, stage: str, ending: str = "") -> Check:
+    """`ending` tells apart the checks of one name that different stages note."""
+    return Check(name + ending, words, least, partial(_values, name, stage))
 
 
 def _values(name: str, stage: str, results: Results, setting: Setting) -> list[float]:
@@ -31,10 +35,10 @@ def _values(name: str, stage: str, results: Results, setting: Setting) -> list[f
     return found if found == values else []
 
 
-def _own_alpha_wins(results: Results, setting: Setting) -> list[float]:
+def _own_alpha_wins(stage: str, results: Results, setting: Setting) -> list[float]:
     """The low end of the 95% interval of the seeds' mean gain, over their tasks."""
     gains, errors = (
-        _values(f"own_alpha_{part}", "controllers", results, setting) for part in ("gain", "error")
+        _values(f"own_alpha_{part}", stage, results, setting) for part in ("gain", "error")
     )
     return [(sum(gains) - 1.96 * math.hypot(*errors)) / len(gains)] if gains else []
 
@@ -85,49 +89,65 @@ def moved(name: str, stage: str) -> Check:
     return Check(name, words, 0.15, measure, ".3f")
 
 
-def _orders_apart(results: Results, setting: Setting) -> list[float]:
+def _between_orders(reading: str, results: Results, setting: Setting) -> list[float]:
     first, second = (
-        _weights(results, setting.dataset, f"dag_{n}_order") for n in ("first", "second")
+        _weights(results, setting.dataset, f"dag_{n}_order{reading}") for n in ("first", "second")
     )
     return [_distance(first[seed], second[seed]) for seed in first if seed in second]
 
 
-def _keeps_up(results: Results, _: Setting) -> list[float]:
-    """On the first data set, which alone has that control."""
-    gains = [
-        results.difference(setting, "resnet12_continued", "resnet12", "val")
-        for setting in results.settings(results.lab.datasets[0])
-    ]
-    return [gain.mean for gain in gains if gain]
+def _baseline_lead(results: Results, setting: Setting) -> list[float]:
+    found = results.mean(setting, "resnet12", "val")
+    return [found.mean - BASELINE[setting.shot]] if found else []
+
+
+def _baseline_episodes(results: Results, setting: Setting) -> list[float]:
+    return [len(series.values) for series in results.series(setting, "resnet12", "val")]
 
 
 # fmt: off
-TRAINED = Check(
-    "block_trained",
-    "A residual block trained as the graphs are, less resnet12, in points. It is a mean over the "
-    "shots, on the first data set",
-    -1.0, _keeps_up, "+.2f",
-)
-ORDERS = Check(
-    "orders_differ", "The distance between first and second order's mixing weights",
-    0.05, _orders_apart, ".3f",
-)
-LARGE_KERNELS = recorded(
-    "large_kernels", "The 5×5 operations' share of the edges' output", 0.1, "search"
-)
-CONTROLLERS = (
-    recorded(
-        "alpha_varies", "How far a task's weights are from the tasks' mean", 0.02, "controllers"
+STRONG_BASELINE = (
+    Check(
+        "baseline_strong",
+        f"resnet12's accuracy on validation classes, less {BASELINE[1]:g} at 1 shot and "
+        f"{BASELINE[5]:g} at 5",
+        0.0, _baseline_lead, "+.2f",
     ),
     Check(
-        "own_alpha_wins",
-        "On training tasks, the loss with another task's α less that with its own: the low end "
-        "of its interval",
-        0.0, _own_alpha_wins, "+.4f",
+        "baseline_episodes", "The episodes behind that accuracy",
+        BASELINE_EPISODES - 1, _baseline_episodes, ".0f",
     ),
 )
-FINETUNING = (
-    recorded("metadapt_loss_falls", "The loss's fall in fine-tuning", 0.2, "evaluate"),
-    recorded("metadapt_labels_change", "The labels that fine-tuning changes", 0.02, "evaluate"),
-)
+
+
+# In the rest, `reading` is the ending of the names of the rows that are checked.
+def orders_differ(reading: str) -> Check:
+    words = "The distance between first and second order's mixing weights"
+    return Check(f"orders_differ{reading}", words, 0.05, partial(_between_orders, reading), ".3f")
+
+
+def large_kernels(reading: str) -> Check:
+    words = "The 5×5 operations' share of the edges' output"
+    return recorded("large_kernels", words, 0.1, f"search{reading}", reading)
+
+
+def controllers(reading: str) -> list[Check]:
+    stage = f"controllers{reading}"
+    words = "How far a task's weights are from the tasks' mean"
+    return [
+        recorded("alpha_varies", words, 0.02, stage, reading),
+        Check(
+            f"own_alpha_wins{reading}",
+            "On training tasks, the loss with another task's α less that with its own: the low end "
+            "of its interval",
+            0.0, partial(_own_alpha_wins, stage), "+.4f",
+        ),
+    ]
+
+
+def finetuning(method: str) -> list[Check]:
+    return [
+        recorded(f"{method}_loss_falls", "The loss's fall in fine-tuning", 0.2, "evaluate"),
+        recorded(f"{method}_labels_change", "Labels that fine-tuning changes", 0.02, "evaluate"),
+    ]
 # fmt: on

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shotlab.evaluation.method import Published, five_way
+from shotlab.methods.metadapt.recipes import APART
 
 SHOTS = (1, 5)
 WAY = 5
@@ -68,11 +69,16 @@ TABLE_3 = [
 ]
 
 
+def figures(dataset: str, method: str) -> tuple[float, ...]:
+    """By shot, or empty. Both readings of what α is searched on have the same ones."""
+    return ACCURACY.get(dataset, {}).get(method.removesuffix(APART), ())
+
+
 def of_method(dataset: str, method: str) -> Published | None:
-    figures = ACCURACY.get(dataset, {}).get(method)
-    return figures and five_way(*figures, "full width, Doveh et al.")
+    found = figures(dataset, method)
+    return five_way(found[0], found[1], "full width, Doveh et al.") if found else None
 
 
 def accuracy(dataset: str, method: str, way: int, shot: int) -> float | None:
-    figures = ACCURACY.get(dataset, {}).get(method)
-    return figures[SHOTS.index(shot)] if figures and way == WAY and shot in SHOTS else None
+    found = figures(dataset, method)
+    return found[SHOTS.index(shot)] if found and way == WAY and shot in SHOTS else None

@@ -1,5 +1,8 @@
 """MetAdapt's tables: its accuracies, and its recipe beside the paper's."""
 
+from itertools import product
+
+from shotlab.methods.metadapt.recipes import APART
 from shotlab.report.metadapt import published
 from shotlab.report.results import Record, Results, Setting
 from shotlab.report.table import Bold, Code, Row, Table, interval
@@ -30,13 +33,18 @@ OF_THE_PAPER = {
     ),
     5: ("fc100", "one change at a time, on FC100", TABLE_5),
 }
+# Each is shown under both readings, as far as its methods have been run.
 CONTROLS = [
     ("What does the search's training do to a plain block?", "resnet12_continued", "resnet12"),
     ("Does the searched block beat that one?", "dag_all_ops", "resnet12_continued"),
-    ("Does the whole method beat it?", "metadapt", "resnet12_continued"),
+    ("Does it with its controllers?", "controllers", "resnet12_continued"),
+    ("Does it beat no block at all?", "dag_all_ops", "blurred_stem"),
+    ("With the flip on both sides, does it beat ResNet-12?", "flip", "resnet12_flip"),
+    ("And with fine-tuning on both sides too?", "metadapt", "resnet12_finetune"),
     ("Do the controllers use the task?", "controllers", "controllers_shuffled"),
     ("How much could α give, with extra labels?", "alpha_oracle", "dag_all_ops"),
 ]
+PRETRAINED = {"resnet12", "resnet12_flip", "resnet12_finetune", "blurred_stem"}
 # As the paper has them (§4.1), for comparison with the run's own.
 PAPER_RECIPE = {
     "Image size": "32 px (FC100), 84 px (miniImageNet)",
@@ -75,7 +83,7 @@ def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> 
     rows, ours = [], results.dataset_for(dataset)
     if not any((ours, method) in results.scores for method in labels):
         return Table([])
-    for method, label in labels.items():
+    for method, label in with_classes_apart(results, dataset, labels).items():
         row: Row = {"Row": label, "Method": Code(method)}
         for setting in results.settings(ours):
             row[f"{setting.shot}-shot"] = interval(results.mean(setting, method))
@@ -83,6 +91,21 @@ def beside_the_paper(results: Results, dataset: str, labels: dict[str, str]) -> 
                 row[f"Published {setting.shot}-shot"] = f"{figure:.2f}"
         rows.append(row | {"Seeds": len(results.scores.get((ours, method), ())) or None})
     return Table(rows)
+
+
+def under(reading: str, method: str) -> str:
+    """The method's name under that reading of what α is searched on."""
+    return method if method in PRETRAINED else method + reading
+
+
+def with_classes_apart(results: Results, dataset: str, labels: dict[str, str]) -> dict[str, str]:
+    """The rows, and after them those that have also been run with α's classes apart."""
+    ours = results.dataset_for(dataset)
+    return labels | {
+        method + APART: f"{label}, classes apart"
+        for method, label in labels.items()
+        if (ours, method + APART) in results.scores
+    }
 
 
 def among_others(results: Results, dataset: str, others: list[published.Row]) -> Table:
@@ -111,7 +134,8 @@ def among_others(results: Results, dataset: str, others: list[published.Row]) ->
 
 def controls(results: Results) -> Table:
     rows, dataset = [], results.lab.datasets[0]
-    for question, first, second in CONTROLS:
+    for reading, (question, *pair) in product(("", APART), CONTROLS):
+        first, second = (under(reading, method) for method in pair)
         if not {(dataset, first), (dataset, second)} <= results.scores.keys():
             continue
         row: Row = {"Question": question, "Difference": (Code(first), " − ", Code(second))}

@@ -1,6 +1,7 @@
 """A 3×3 `ConvNorm` in C++, by Winograd's method, which needs a quarter of the products."""
 
 import ctypes
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from shotlab.models.native.library import library, shared_out
-from shotlab.models.resnet12 import SLOPE, ConvNorm
+from shotlab.models.resnet12 import SLOPE, ConvNorm, ResidualBlock, activate_and_pool
 
-MULTIPLE = 32
+# Of a layer's channels. AVX-512 is used only where they are a multiple of twice this.
+MULTIPLE = 16
 ARRAYS = "x z winners y dy dx kernel scale shift mean tilt offset"
 SIZES = "side inputs pitch outputs pooled shortcut"
 
@@ -31,19 +33,26 @@ class Layer(ctypes.Structure):
         for name, array in arrays.items():
             setattr(self, name, array.data_ptr())
 
+        compiled = getattr(self.library(), function)
+
         def part(first: int, end: int) -> Tensor:
             result = torch.zeros(shape, dtype=dtype)
             address = ctypes.c_void_p(result.data_ptr())
-            if getattr(_library(), function)(ctypes.byref(self), first, end, address):
+            if compiled(ctypes.byref(self), first, end, address):
                 raise MemoryError
             return result
 
         first, *others = shared_out(len(arrays["z"]), part)
         return sum(others, first)
 
+    def library(self) -> ctypes.CDLL:
+        wide = not self.outputs % (2 * MULTIPLE) and self.inputs % (2 * MULTIPLE) != MULTIPLE
+        return library(Path(__file__).with_suffix(".cpp"), MULTIPLE << wide)
 
-def _library() -> ctypes.CDLL:
-    return library(Path(__file__).with_suffix(".cpp"), MULTIPLE)
+
+def check_widths(widths: Sequence[int]) -> None:
+    if any(width % MULTIPLE for width in widths):
+        raise ValueError(f"compiled needs widths that are multiples of {MULTIPLE}")
 
 
 def compiled_layer(
@@ -54,20 +63,29 @@ def compiled_layer(
     The output channels, and the inputs if they need a gradient, are a multiple of `MULTIPLE`.
     """
     weights = module.conv.weight, module.norm.weight, module.norm.bias
-    y = _Layer.apply(x.permute(0, 2, 3, 1), *weights, module.norm, pooled, shortcut)
+    y = _Layer.apply(x.permute(0, 2, 3, 1), *weights, module, pooled, shortcut)
     return y.permute(0, 3, 1, 2)
+
+
+def compiled_block(block: ResidualBlock, x: Tensor) -> Tensor:
+    """What `block(x)` gives, for float32 maps on the CPU."""
+    y = x
+    for layer in (block.first, block.second, block.third):
+        y = compiled_layer(layer, y)
+    return block.drop(activate_and_pool(y + block.shortcut(x)))
 
 
 class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, kernel: Tensor, gain: Tensor, bias: Tensor, *more: Any) -> Any:
-        (norm, pooled, shortcut), (count, side, _, inputs) = more, x.shape
-        missing = -inputs % _library().lanes()
+        (module, pooled, shortcut), (count, side, _, inputs) = more, x.shape
+        layer, norm = Layer(side=side, inputs=inputs, outputs=len(kernel)), module.norm
+        missing = -inputs % layer.library().lanes()
         x = (F.pad(x, [0, missing]) if missing else x).contiguous()
         z = x.new_empty(count, side >> pooled, side >> pooled, len(kernel))
         y, winners = torch.empty_like(z), z.new_empty(z.shape if pooled else 0)
-        layer = Layer(side=side, inputs=inputs, pitch=x.shape[3], outputs=len(kernel))
-        layer.pooled, layer.shortcut, layer.slope = pooled, shortcut, SLOPE
+        layer.pitch, layer.pooled, layer.shortcut = x.shape[3], pooled, shortcut
+        layer.slope = SLOPE if module.activate else 1
         laid_out = kernel.permute(2, 3, 1, 0).contiguous()
         sums = layer.run(
             "convolve", (2, len(kernel)), torch.float64, x=x, z=z, winners=winners, kernel=laid_out

@@ -4,11 +4,16 @@ import copy
 
 import pytest
 import torch
+from helpers import PRETRAIN, blobs
 from torch.nn import functional as F
 
-from shotlab.methods.best.compiled_layer import compiled_layer
 from shotlab.methods.best.member import Backbone
+from shotlab.models.native.compiled_layer import compiled_layer
+from shotlab.models.network import PretrainedNetwork, compiled_features
 from shotlab.models.resnet12 import ConvNorm
+from shotlab.training.pretrain import PretrainJob
+
+WIDE = {"backbone.widths": [16, 48, 32, 32], "backbone.dropout": 0.0}
 
 
 def assert_agree(found, expected, share=1e-4):
@@ -56,3 +61,38 @@ def test_a_compiled_backbone_gives_the_plain_ones_maps():
     expected = backbone(images)
     backbone.compiled = True
     assert_agree(backbone(images), expected)
+
+
+def gradient_error(side):
+    """The largest error of a ResNet-12's gradients, on a random draw of weights and images."""
+    network = PretrainedNetwork(PRETRAIN.changed(WIDE))
+    plain, images = copy.deepcopy(network).double(), 255 * torch.rand(3, side, side, 3)
+    found, expected = compiled_features(network, images), plain(images.double())
+    assert_agree([found], [expected])
+    dy = torch.randn_like(found)
+    ours, theirs = (
+        torch.autograd.grad(y, [*one.stem.parameters(), *one.block.parameters()], dy.to(y))
+        for y, one in ((found, network), (expected, plain))
+    )
+    return max((a - b).norm() / b.norm() for a, b in zip(ours, theirs, strict=True))
+
+
+@pytest.mark.parametrize("side", [32, 21])
+def test_a_compiled_resnet12_has_the_plain_ones_features_and_gradients(side):
+    """In some draws, rounding takes a value across a ReLU's kink, which changes the gradient."""
+    assert any(gradient_error(side) < 1e-4 for _ in range(5))
+
+
+def test_compiled_pretraining_takes_the_plain_ones_step_without_its_convolutions(validation):
+    plain, compiled = (
+        PretrainJob(blobs(), validation, PRETRAIN.changed(WIDE | {"compiled": on}), 0)
+        for on in (False, True)
+    )
+    compiled.network.block.second.conv.forward = None
+    torch.testing.assert_close(compiled.step(0), plain.step(0), rtol=1e-3, atol=0)
+    assert_agree(*([one.network.block.second.conv.weight] for one in (compiled, plain)), 1e-3)
+
+
+def test_widths_that_cannot_be_compiled_are_refused():
+    with pytest.raises(ValueError, match="multiples of 16"):
+        PRETRAIN.changed({"compiled": True})
