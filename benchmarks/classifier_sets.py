@@ -37,10 +37,17 @@ RULES = CACHE / "rules.json"
 FEWEST_UNSEEN = 5
 # The sets on which α's constants were chosen.
 FIRST_SETS = ("steel", "tiles", "coffee", "aerial", "letters")
-CONFUSABLE = (
-    *("baby", "boy", "girl", "man", "woman", "maple_tree", "oak_tree", "willow_tree"),
-    *("beaver", "otter", "mouse", "shrew"),
-)
+# Classes of CIFAR-100 that are easily taken for each other.
+CONFUSABLE = {
+    "people, trees, rodents": (
+        *("baby", "boy", "girl", "man", "woman", "maple_tree", "oak_tree", "willow_tree"),
+        *("beaver", "otter", "mouse", "shrew"),
+    ),
+    "flowers, vehicles, sea life": (
+        *("orchid", "poppy", "rose", "tulip", "bus", "streetcar", "train", "pickup_truck"),
+        *("dolphin", "seal", "shark", "whale"),
+    ),
+}
 
 
 @cache
@@ -159,14 +166,14 @@ def real_pools(names: Iterable[str], kind: str = "default") -> Iterator[tuple[st
     return ((name, real_pool(name, kind).first(A_CLASS)) for name in names)
 
 
-def confusable_images(count: int = 50) -> Examples:
-    """Twelve classes of CIFAR-100 that are easily taken for each other."""
-    splits, generator = load_dataset("cifar_fs", RAW, 32)[0].values(), np.random.default_rng(0)
-    own = {n: (one, rows) for one in splits for n, rows in zip(one.counts, one.rows, strict=True)}
-    chosen = [
-        one.images[generator.permutation(rows)[:count]] for one, rows in map(own.get, CONFUSABLE)
-    ]
-    return examples_of(np.stack(chosen))
+def confusable_pool(name: str, count: int = 55) -> Pool:
+    def images() -> Examples:
+        splits, generator = load_dataset("cifar_fs", RAW, 32)[0].values(), np.random.default_rng(0)
+        own = {n: (x, rows) for x in splits for n, rows in zip(x.counts, x.rows, strict=True)}
+        classes = map(own.get, CONFUSABLE[name])
+        return examples_of(np.stack([x.images[generator.permutation(r)[:count]] for x, r in classes]))
+
+    return pool_of(name, images)
 
 
 def cifar_images(split: str, count: int) -> np.ndarray:
