@@ -50,6 +50,9 @@ pretrain:
 features:
   views: 1
 
+tune:
+  trials: 0
+
 search:
   steps: 1000
   validate_every: 500

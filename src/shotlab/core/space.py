@@ -74,7 +74,7 @@ class StudyParams(Params):
     startup_trials: PositiveInt = 3
     steps: PositiveInt | None = None
     validate_every: PositiveInt | None = None
-    space: dict[str, Range]
+    space: dict[str, Range] = {}
     pruner: Literal["median", "halving"] = "median"
     reuse: bool = False
     _place: str = "the study"
