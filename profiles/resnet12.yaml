@@ -52,6 +52,8 @@ features:
 
 tune:
   trials: 0
+  steps: 500
+  validate_every: 250
 
 search:
   steps: 1000
