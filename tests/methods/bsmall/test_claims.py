@@ -123,7 +123,7 @@ def test_the_ratio_of_errors_has_the_interval_of_a_bootstrap():
 
 
 @pytest.mark.parametrize("error", [np.inf, 4.6e14, 208.0])
-def test_a_task_that_diverges_is_counted_and_gives_no_figure_and_no_verdict(error):
+def test_many_tasks_that_diverge_are_counted_and_give_no_figure_and_no_verdict(error):
     for seed in (0, 1, 2):
         for method, first in (("maml", error if seed else 40), ("bsmall", 1)):
             store(method, seed, {("test", 0, 5, "mse_at_10"): [first, 0.5, 0.2]}, "sinusoid")
@@ -133,3 +133,23 @@ def test_a_task_that_diverges_is_counted_and_gives_no_figure_and_no_verdict(erro
     row = tables.sinusoids(results(), last=True).rows[0]
     assert [*row.values()][2:5:2] == [said, said]
     assert re.search(f"maml,,5,mse_at_10,inf,.*,{said}", results_csv(results(), lambda *_: ""))
+
+
+def test_where_few_tasks_diverge_the_medians_give_a_verdict():
+    theirs = np.linspace(0.1, 0.5, 201)
+    for seed in (0, 1, 2):
+        for method, errors in (("maml", [*theirs[:-1], np.inf]), ("bsmall", theirs / 2)):
+            store(method, seed, {("test", 0, 5, "mse_at_10"): errors}, "sinusoid")
+    (found,) = (one for one in findings("bsmall") if one.measured)
+    assert (found.measured.mean, found.measured.diverged) == (pytest.approx(50), 0)
+    assert found.note == "maml diverged on 3 of 603 tasks; by median errors"
+    assert "maml_trained" not in found.failed
+    row = tables.sinusoids(results(), last=True).rows[0]
+    assert [*row.values()][2:4] == ["median 0.300; diverged on 3 of 603 tasks", "median 0.150"]
+
+
+def test_the_range_of_single_episodes_is_set_beside_the_published_gain():
+    for method, values in (("maml", np.full(41, 50.0)), ("bsmall", np.arange(28.0, 69))):
+        store(method, 0, {("test", 5, 1, "accuracy"): values})
+    (row,) = tables.single_episodes(results()).rows
+    assert [*row.values()][2:] == ["-2.00", "11.8", "-21.0 to +17.0", "+0.50", "44"]

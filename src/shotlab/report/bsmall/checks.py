@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from shotlab.evaluation.claim import Check
 from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD, LOG_SIGMA
 from shotlab.report.bsmall import models
@@ -60,8 +62,9 @@ def _from_published(results: Results, setting: Setting) -> list[float]:
 
 
 def _below_published(results: Results, setting: Setting) -> list[float]:
-    ours = results.mean(setting.of(ERROR), "maml")
-    return [SINUSOIDS[setting.shot]["maml"][-1] / ours.mean] if ours else []
+    errors = results.paired(setting.of(ERROR), "test", "maml")
+    kept = [one[np.isfinite(one)] for one in errors] if models.few_diverged(errors) else errors
+    return [SINUSOIDS[setting.shot]["maml"][-1] / one.mean() for one in kept]
 
 
 def _negated(value: float | None) -> float | None:

@@ -24,6 +24,8 @@ def _caveats(results: Results, setting: Setting, claim: Claim) -> str:
     for name in names:
         if count := divergence(results.mean(setting.of(ERROR), name)):
             notes.append(f"{name} {count}")
+    if models.few_diverged(results.paired(setting.of(ERROR), "test", *filter(None, names))):
+        notes.append("by median errors")
     return "; ".join(filter(None, notes))
 
 

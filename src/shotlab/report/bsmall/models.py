@@ -13,6 +13,8 @@ from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate
 
 ERROR = f"mse_at_{STEPS[-1]}"
+# If adaptation diverges on up to this share of the tasks, errors are compared by their medians.
+FEW_DIVERGED, RESAMPLES = 0.01, 400
 PLAIN, VARIATIONAL = "none", "variational dropout"
 
 
@@ -148,16 +150,39 @@ def note(results: Results, setting: Setting, method: str) -> str:
     return "set, not measured" * was_set
 
 
+def few_diverged(errors: list[np.ndarray]) -> bool:
+    """Whether some of the methods' (seeds, tasks) errors are infinite, and none has many such."""
+    return 0 < max((np.isinf(one).mean() for one in errors), default=0) <= FEW_DIVERGED
+
+
 def reduction(results: Results, setting: Setting, method: str, baseline: str) -> Estimate | None:
-    """By what percentage the method's mean error is below the baseline's.
+    """By what percentage the method's mean error is below the baseline's, or else its median.
 
     Each task gets its first-order share in its seed's ratio, which is the delta method.
     """
     if not (errors := results.paired(setting, "test", method, baseline)):
         return None
     ours, theirs = errors
+    if few_diverged(errors):
+        return _median_reduction(ours, theirs)
     scale = theirs.mean(1, keepdims=True)
     with np.errstate(invalid="ignore"):  # A task may have diverged.
         ratio = ours.mean(1, keepdims=True) / scale
         found = estimate(100 * (1 - ratio - (ours - ratio * theirs) / scale))
     return replace(found, diverged=int(np.isinf(ours + theirs).sum()))
+
+
+def _median_reduction(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
+    """The tasks' share of its interval is from a bootstrap, which all seeds share."""
+
+    def by_seed(tasks: np.ndarray) -> np.ndarray:
+        return 100 * (1 - np.median(ours[:, tasks], -1) / np.median(theirs[:, tasks], -1))
+
+    seeds, tasks = ours.shape
+    again = by_seed(np.random.default_rng(0).integers(tasks, size=(RESAMPLES, tasks))).mean(0)
+    own = by_seed(np.arange(tasks))
+    shares = [(again.var(ddof=1), tasks)] + (
+        [(own.var(ddof=1) / seeds, seeds)] if seeds > 1 else []
+    )
+    found = Estimate(float(own.mean()), 0.0, tasks, seeds, (*shares,), (*own.tolist(),))
+    return replace(found, ci95=found.half_width())

@@ -1,10 +1,12 @@
 """B-SMALL's tables."""
 
+import numpy as np
+
 from shotlab.methods.bsmall.params import SINUSOID, STEPS
 from shotlab.report.bsmall import models, published
 from shotlab.report.results import DIVERGED, Results, Setting, pruned_away
-from shotlab.report.statistics import over_seeds
-from shotlab.report.table import Code, Row, Table, digits, interval, noted
+from shotlab.report.statistics import estimate, over_seeds
+from shotlab.report.table import Code, Row, Table, digits, divergence, interval, noted
 
 
 def headline(results: Results) -> Table:
@@ -44,6 +46,26 @@ def images(results: Results) -> Table:
             | {"Seeds": len(results.series(setting, "maml", "test"))}
         )
     return Table(rows).without_empty_columns()
+
+
+def single_episodes(results: Results) -> Table:
+    """How far B-SMALL's gain ranges from one episode to the next, beside the published gain."""
+    rows = []
+    for setting in models.image_tasks(results):
+        paper = published.IMAGES.get(setting[:3])
+        if paper and (scores := results.paired(setting, "test", "bsmall", "maml")):
+            gains, claimed = scores[0] - scores[1], paper.bsmall - paper.maml
+            rows.append(
+                _where(setting)
+                | {
+                    "Mean gain": f"{gains.mean():+.2f}",
+                    "Standard deviation": f"{gains.std():.1f}",
+                    "Middle 95%": "{:+.1f} to {:+.1f}".format(*np.percentile(gains, [2.5, 97.5])),
+                    "Published gain": f"{claimed:+.2f}",
+                    "Episodes that reach it (%)": f"{100 * (gains >= claimed).mean():.0f}",
+                }
+            )
+    return Table(rows)
 
 
 def batch_norm(results: Results) -> Table:
@@ -91,6 +113,10 @@ def sinusoids(results: Results, last: bool = False) -> Table:
             continue
         row: Row = {"K": setting.shot, "Steps": step}
         row |= _scores(results, setting, "maml", "bsmall")
+        if models.few_diverged(errors := results.paired(setting, "test", "maml", "bsmall")):
+            for method, own in zip(("maml", "bsmall"), errors, strict=True):
+                words = f"median {np.median(own, 1).mean():.3f}", divergence(estimate(own))
+                row[Code(method)] = "; ".join(filter(None, words))
         row["Error lower by (%)"] = interval(
             models.reduction(results, setting, "bsmall", "maml"), "+", 1
         )
