@@ -61,17 +61,16 @@ nav:
       - Track and tune: docs/tracking.md
       - Classify your photos: docs/classifier.md
       - Find defects: docs/inspection.md
-      - Serve a classifier: docs/serving.md
-      - How fit works: docs/estimate.md
   - Methods:
       - MetAdapt: docs/metadapt.md
       - B-SMALL: docs/bsmall.md
       - The recipe best: docs/best.md
       - The catalogue: docs/catalogue.md
+      - The classifier: docs/classifier-method.md
   - Results:
       - The two papers: reports/laptop/README.md
       - The recipe best: reports/best_large/README.md
-      - One ResNet-12: reports/resnet12/README.md
+      - A strong ResNet-12: reports/resnet12/README.md
       - Omniglot: reports/omniglot/README.md
   - Reference:
       - Terms, scores and verdicts: docs/protocol.md

@@ -171,7 +171,9 @@ def confusable_pool(name: str, count: int = 55) -> Pool:
         splits, generator = load_dataset("cifar_fs", RAW, 32)[0].values(), np.random.default_rng(0)
         own = {n: (x, rows) for x in splits for n, rows in zip(x.counts, x.rows, strict=True)}
         classes = map(own.get, CONFUSABLE[name])
-        return examples_of(np.stack([x.images[generator.permutation(r)[:count]] for x, r in classes]))
+        return examples_of(
+            np.stack([x.images[generator.permutation(r)[:count]] for x, r in classes])
+        )
 
     return pool_of(name, images)
 

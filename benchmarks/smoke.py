@@ -124,7 +124,7 @@ def classifier() -> None:
     shrunk("classifier_images", SOURCES=dict.fromkeys(names), GOOD=good)
     objects = {
         "load_dataset": made_up_objects,
-        "CONFUSABLE": [*made_up_objects()[0]["val"].counts][:12],
+        "CONFUSABLE": {"blobs": [*made_up_objects()[0]["val"].counts][:3]},
     }
     sets = shrunk("classifier_sets", FIRST_SETS=names, **objects)
     for name in names:
@@ -140,8 +140,8 @@ def classifier() -> None:
     shrunk("classifier_choice", **few, **grids, MEASURED_SHOTS=(3,)).main()
     shrunk("classifier_real", **few).main()
     shrunk("classifier_inspection", DRAWS=2, GOOD_PARTS=5, CUT_PARTS=2).main()
-    for module in ("classifier_fast", "classifier_suggest", "classifier_trials"):
-        shrunk(module, DRAWS=2).main()
+    for module in ("fast", "suggest", "trials", "unequal"):
+        shrunk(f"classifier_{module}", DRAWS=2).main()
     shrunk("classifier_objects", POOL=40, UNSEEN=3, SMALL_DRAWS=1, LARGE_DRAWS=1).main()
 
     def output(words: list[object], **_: object) -> str:

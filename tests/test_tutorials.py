@@ -1,16 +1,17 @@
 """The tutorials' commands, as their pages have them, beside the output that the pages show."""
 
-import contextlib
 import csv
 import re
 import runpy
 import shlex
 import shutil
 import sys
+from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
-from photos import class_folders, photo, shotlab
+from photos import photo, shotlab
 from projects import ROOT, command
 
 from shotlab.classifier import estimator
@@ -72,36 +73,49 @@ def test_the_claims_that_the_paper_tutorial_quotes_are_in_the_report():
 
 
 def form(output):
-    """The output without its figures, its padding and, in a CSV, its rows."""
-    lines = [line for line in output.splitlines() if not line.startswith("new/")]
-    return [re.sub(r"\d[\d.]*", "N", line).split() for line in lines]
+    """The lines without their figures, less those that depend on the photos."""
+    lines = [x for x in output.splitlines() if not x.startswith(("new/", "Unlike", "  pile/"))]
+    return [re.sub(r"-?\d[\d.]*", "N", line) for line in lines]
+
+
+def part(path, number, *, cracked):
+    image = photo(0, number)
+    if cracked:
+        image.paste((0, 0, 255), (24, 10, 36, 20))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path)
 
 
 @pytest.mark.slow
-def test_the_classifier_tutorial_ends_with_an_export_that_labels_a_new_photo(
+def test_the_classifier_tutorial_goes_from_a_pile_to_an_onnx_file_with_its_threshold(
     tiny, tmp_path, monkeypatch, capsys
 ):
-    classes = re.findall(r"^  (\w+)/$", CLASSIFIER, re.M)
-    class_folders(tmp_path / "photos", classes, range(10))
-    class_folders(tmp_path / "held-out", classes, range(10, 20))
-    (tmp_path / "new").mkdir()
-    answers = dict(re.findall(r"^(new/\S+?),\w+,[\d.]+,(\w+)", CLASSIFIER, re.M))
-    for path, name in answers.items():
-        photo(classes.index(name), 20).save(tmp_path / path)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(estimator.DEFAULT_MODELS, "layers", (tiny,))
+    for number in range(30):
+        part(Path(f"pile/{number}.png"), number, cracked=number < 5)
+        kind = "crack" if number < 15 else "good"
+        part(Path(f"held-out/{kind}/{number}.png"), 100 + number, cracked=number < 15)
+    for number, name in enumerate("abc"):
+        part(Path(f"new/{name}.png"), 200 + number, cracked=name != "c")
 
-    printed = {}
-    with contextlib.chdir(tmp_path):
-        for language, code, shown in steps(CLASSIFIER):
-            if language == "python":
-                exec(code, {})
-                name, output = language, capsys.readouterr().out
-            else:
-                name, output = code.split()[1], printed_by(code)
-            assert form(output) == form(shown)
-            printed[name] = output
-    assert list(printed) == ["fit", "predict", "evaluate", "export", "python"]
-    rows = csv.DictReader(printed["predict"].splitlines())
-    assert {row["path"]: row["best_class"] for row in rows} == answers
-    report = (tmp_path / "leaves.report/README.md").read_text(encoding="utf-8")
-    assert table_rows(CLASSIFIER)[0] in table_rows(report)
+    printed, most = {}, ""
+    for language, code, shown in steps(CLASSIFIER):
+        if language == "python":
+            exec(code, {})
+            name, output = language, capsys.readouterr().out
+        else:
+            line = re.sub(r"(?<=--most-novelty )\S+", most, code)
+            name, output = code.split()[1], printed_by(line)
+        assert form(output)[: len(form(shown))] == form(shown)
+        printed[name] = output
+        if name == "suggest":
+            table = pd.read_csv("labels.csv")
+            good = table["path"].str.extract(r"(\d+)")[0].astype(int) >= 5
+            table[good].assign(label="good").to_csv("labels.csv", index=False)
+        elif name == "evaluate":
+            most = re.search(r"--most-novelty (\S+)", output)[1]
+    assert list(printed) == ["suggest", "fit", "evaluate", "predict", "export", "python"]
+    rows = list(csv.DictReader(printed["predict"].splitlines()))
+    assert [row["label"] for row in rows] == ["unknown", "unknown", "good"]
+    assert printed["python"] == f"unknown 24 10 36 20 at {most}\n"

@@ -232,3 +232,20 @@ def test_a_stored_layered_classifier_gives_the_answers_that_it_gave_and_can_be_e
         assert found._asdict() == pytest.approx(one, abs=0.02)
     yellow = [photo(3, number) for number in range(4)]
     assert classifier.extend(yellow, ["yellow"] * 4).classify(QUERIES)[3].best_class == "yellow"
+
+
+def test_a_small_class_is_not_lost_among_large_ones():
+    generator, counts = np.random.default_rng(0), [40, 40, 40, 3]
+    centres = generator.normal(size=(4, 300))
+
+    def drawn(labels):
+        points = centres[labels] + 3.5 * generator.normal(size=(len(labels), 300))
+        return F.normalize(torch.tensor(points, dtype=torch.float32), dim=1)
+
+    labels, truth = np.arange(4).repeat(counts), np.arange(4).repeat(100)
+    _, centre, weight = fit_mix(drawn(labels), [300], Labelled(labels, np.arange(123), 4))
+    logits = kernel_mix.logits(drawn(truth), centre, weight, [300]).numpy()
+    recall, unweighed = (
+        (x.argmax(1)[300:] == 3).mean() for x in (logits, logits * np.sqrt(counts))
+    )
+    assert unweighed < 0.2 < 0.5 < recall

@@ -62,7 +62,7 @@ def test_the_label_of_an_image_that_has_become_unreadable_is_kept_in_a_backup(la
 @pytest.mark.parametrize("edit", [(",red,", ",blue,"), (",red,", ",a new class,"), ("10.p", "9.p")])
 @pytest.mark.parametrize("noted", [True, False])
 def test_a_rerun_erases_no_edit(labelled, edit, noted):
-    """Nothing is noted of a file that was copied, or that an earlier release wrote."""
+    """Nothing is noted of a file that was copied."""
     if not noted:
         Path(".labels.csv.sha256").unlink()
     Path("labels.csv").write_text(edited := text().replace(*edit, 1))

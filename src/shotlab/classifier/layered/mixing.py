@@ -19,6 +19,9 @@ from shotlab.heads import kernel_mix
 UNCALIBRATED_SCALE = 6.0
 # The interval's upper end counts this many groups as one. benchmarks/classifier_choice.py sets it.
 UPPER_DISCOUNT = 3.0
+# The ridge nearly interpolates, so a large class wins too often whatever its images weigh. Each
+# class's logit is divided by this power of its size. benchmarks/classifier_unequal.py sets it.
+SIZE_POWER = 0.5
 
 
 class Mix(NamedTuple):
@@ -56,7 +59,9 @@ def fit_mix(
     )
     alpha = kernel_mix.evidence(features, task, sizes).alpha(rule)
     weight = kernel_mix.ridge(features, task, sizes, alpha)
-    return Mix(alpha, kernel_mix.centre_of(features, task), weight)
+    units = torch.tensor(data.units).clamp(min=1)
+    favour = (units.float().mean() / units) ** SIZE_POWER
+    return Mix(alpha, kernel_mix.centre_of(features, task), weight * favour)
 
 
 def fold_count(data: Labelled) -> int:

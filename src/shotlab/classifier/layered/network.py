@@ -32,7 +32,7 @@ class Explanation(NamedTuple):
 
 
 class LayeredNetwork(Labeller):
-    """With `by_rank` it keeps the threshold that an earlier format gave it."""
+    """With `by_rank` its threshold is that of `most_novelty_by_rank`, as it was stored."""
 
     by_rank = False
     alpha: Tensor

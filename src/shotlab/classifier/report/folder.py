@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIT, EVALUATION = "# Classifier report", "# Evaluation report"
-# The last is from earlier releases.
+# The last is never drawn, but a stored report may have it.
 FIGURES = ("confusion", "coverage", "errors", "weights", "unusual", "inspection", "suspects")
 FILES = ("README.md", "images.csv", *(f"{name}.png" for name in FIGURES))
 
