@@ -22,6 +22,8 @@ REGION = """
 """
 # Slice takes what there is of an image that is too small for the crop. Reshape then fails.
 CUT = """
+    same = Constant <value_ints = [0]> ()
+    plane = Constant <value_ints = [1, 2]> ()
     cut = Slice (images, first, last, plane)
     span = Sub (last, first)
     shape = Concat <axis = 0> (same, span, same)
@@ -33,7 +35,7 @@ RESIZE = """
 resize (uint8[batch, height, width, 3] images)
 => (float[batch, {side}, {side}, 3] resized, int64[2] size, int64[2] first, int64[2] last)
 <int64[1] side = {{{side}}}, float black = {{0}}, float white = {{255}},
-int64[1] same = {{0}}, int64[2] plane = {{1, 2}}, double in_shares = {{{in_shares}}},
+double in_shares = {{{in_shares}}},
 double[2] crop_first = {{{crop.top!r}, {crop.left!r}}},
 double[2] crop_last = {{{crop.bottom!r}, {crop.right!r}}}>
 {{
