@@ -12,7 +12,7 @@ import torch
 from classifier_images import A_CLASS, RAW
 from torch import Tensor
 
-from shotlab.classifier.estimator import DEFAULT_MODELS
+from shotlab.classifier import Classifier
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.selection import Choice, choose
 from shotlab.classifier.layered.fit import LayeredFit
@@ -20,7 +20,6 @@ from shotlab.classifier.layered.memory import Memory
 from shotlab.classifier.layered.mixing import fit_mix
 from shotlab.classifier.layered.patches import share, varied_first
 from shotlab.classifier.layered.reader import Reader
-from shotlab.classifier.models import model_for
 from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit
 from shotlab.core.memory import keep_freed_memory
@@ -54,9 +53,8 @@ CONFUSABLE = {
 def default_reader(kind: str = "default") -> Reader:
     keep_freed_memory()
     logging.getLogger("shotlab.classifier").setLevel(logging.ERROR)  # Each draw would warn anew.
-    return Reader(
-        [model_for(name, None) for name in DEFAULT_MODELS[{"default": "layers"}.get(kind, kind)]]
-    )
+    fast = kind == "fast"
+    return Reader(Classifier(fast=fast)._models(), layout=fast)
 
 
 @dataclass(frozen=True)

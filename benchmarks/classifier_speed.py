@@ -112,7 +112,8 @@ def line(scratch: Path) -> None:
 def precision(scratch: Path) -> None:
     """The fast model's CPU time an image, and the labels that each way keeps."""
     classifier, paths = fitted(TILES, fast=True), list(image_files(TILES))[::2]
-    network, images = classifier._fitted(), [read(path, 224)[None] for path in paths[: 4 * A_ROUND]]
+    network = classifier._fitted()
+    images = [read(path, network.resolution)[None] for path in paths[: 4 * A_ROUND]]
     classifier.export(whole := scratch / "float32.onnx")
     quantize_dynamic(whole, small := scratch / "int8.onnx", weight_type=QuantType.QUInt8)
 

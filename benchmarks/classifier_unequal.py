@@ -58,7 +58,9 @@ def main() -> None:
             name: pd.DataFrame({"no power": own[0], "gain": own[chosen[name]] - own[0]})
             for name, own in found.items()
         }
-        report(f"{title} images a class, at the powers {sorted({*chosen.values()})}", gains)
+        report(
+            f"{title} images a class, at the powers {sorted({*map(float, chosen.values())})}", gains
+        )
         beside = {
             name: pd.DataFrame({"linear": own["linear"], "default": own[SIZE_POWER]}).assign(
                 lead=own[SIZE_POWER] - own["linear"], without=own[0] - own["linear"]

@@ -120,6 +120,7 @@ def classifier() -> None:
     PATCHES.enter_context(
         patch.dict(DEFAULT_MODELS, layers=models, linear=models[:1], fast=models[1:])
     )
+    shrunk("shotlab.classifier.estimator", FAST_RESOLUTION=32)
     names, good = ["tiles", "aerial"], {"tiles": "MT_Free"}
     shrunk("classifier_images", SOURCES=dict.fromkeys(names), GOOD=good)
     objects = {

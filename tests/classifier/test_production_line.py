@@ -15,6 +15,7 @@ from photos import class_folders, photo, rows, shotlab, timm_model
 from PIL import Image
 from safetensors.torch import load, save_file
 from scipy.stats import binomtest, norm
+from torch.nn import functional as F
 
 from shotlab.classifier import Classifier, estimator, image_files
 from shotlab.classifier.layered import novelty
@@ -238,12 +239,20 @@ def test_onnx_has_the_crop_the_threshold_the_box_and_the_map(tiny, model, tmp_pa
 
 def test_fast_fits_the_small_model_and_is_stored(tiny, support, tmp_path, monkeypatch):
     monkeypatch.setitem(estimator.DEFAULT_MODELS, "fast", (tiny,))
+    monkeypatch.setattr(estimator, "FAST_RESOLUTION", 40)
     assert shotlab("fit", support, "--fast", "--output", tmp_path / "m").exit_code == 0
     loaded = Classifier.load(tmp_path / "m")
-    assert loaded.fast
-    assert loaded.classify(photo(0, 9)) == Classifier(tiny).fit(support).classify(photo(0, 9))
+    assert (loaded.fast, loaded.resolution) == (True, 40)
+    assert loaded.classify(photo(0, 9)) == Classifier(fast=True).fit(support).classify(photo(0, 9))
     with pytest.raises(ShotlabError, match="one of the two"):
         Classifier(tiny, fast=True).fit(support)
+
+
+def test_the_layout_of_a_layer_is_its_mean_over_a_grid(tiny):
+    reader = Reader([model_for(tiny, 40)], layout=True)
+    reading = reader.models[0](torch.randint(256, (2, 40, 40, 3)))
+    expected = F.adaptive_avg_pool2d(reading.last, 3).permute(0, 2, 3, 1).flatten(1)
+    torch.testing.assert_close(reading.parts["layer 1, layout"], F.normalize(expected))
 
 
 @pytest.mark.parametrize("architecture", ["dinov2", "resnet18", "mobilenetv3_large_100"])

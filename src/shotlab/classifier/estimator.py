@@ -57,6 +57,8 @@ DEFAULT_MODELS = {
     "linear": ("facebook/dinov2-small",),
     "fast": ("timm/mobilenetv3_large_100.ra_in1k",),
 }
+# The fast model's maps are coarse, so it sees more than its own 224 px.
+FAST_RESOLUTION = 320
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -125,7 +127,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 examples, encoders, bits, device, crop=crop, find_duplicates=self.find_duplicates
             )
         else:
-            reader = Reader(encoders, crop)
+            reader = Reader(encoders, crop, layout=self.fast)
             memory = Memory.of(examples, reader, bits, device)
             fit = LayeredFit(memory, reader, bits, find_duplicates=self.find_duplicates)
         return self._use(fit.network, fit)
@@ -313,7 +315,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         given = usual if self.model is None else self.model
         if not (names := [given] if isinstance(given, str | PathLike) else given):
             raise ShotlabError("The list of models is empty. Give at least one.")
-        return [model_for(name, self.resolution) for name in dict.fromkeys(names)]
+        side = FAST_RESOLUTION if self.fast and self.resolution is None else self.resolution
+        return [model_for(name, side) for name in dict.fromkeys(names)]
 
     def _use(self, network: Labeller, fit: Fit | None) -> Self:
         Thresholds.of(network, self._rejection())

@@ -56,13 +56,11 @@ def suggest(folder: Path, count: int, model: str | None, output: Path, **options
         network = classifier._layered("suggest images")
         reader, bits = network.reader, bits or network.bits
     else:
-        crop, models = (
-            Crop.of(options["crop"]),
-            (classifier := unfitted(model=model, **options))._models(),
-        )
+        models = (classifier := unfitted(model=model, **options))._models()
         if not isinstance(encoder := models[0], Encoder):
             raise ShotlabError(f"{encoder.name} adapts to labels. Give a frozen model as --model.")
-        reader = Reader([one for one in models if isinstance(one, Encoder)], crop)
+        encoders = [one for one in models if isinstance(one, Encoder)]
+        reader = Reader(encoders, Crop.of(options["crop"]), layout=classifier.fast)
         bits = bits or found_bits(paths)
     with exclusive(output):
         pile = _read(paths, reader, network, bits, classifier._device())

@@ -18,6 +18,7 @@ from shotlab.models.pretrained.hub import HubEncoder
 MOST_LAYERS = 6
 # A pretrained network's maps that are less reduced than this cost much and tell little.
 LEAST_REDUCTION = 4
+LAYOUT_SIDE = 3
 OUR_BLOCKS = re.compile(r"(^|\.)(stem\.blocks\.\d+|block)$")
 
 
@@ -32,12 +33,13 @@ class Layers(nn.Module):
     """Reads a network that takes (images, side, side, RGB), from 0 to 255, in one pass.
 
     The first part is the network's own output. The others are each layer's class token, if it
-    has one, and the mean, maximum and standard deviation over its positions.
+    has one, and the mean, maximum and standard deviation over its positions. With `layout`, there
+    are also its means over a coarse grid, which a convolutional network's other parts lack.
     """
 
-    def __init__(self, network: nn.Module, probe: Tensor) -> None:
+    def __init__(self, network: nn.Module, probe: Tensor, *, layout: bool = False) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.layout = network, layout
         paths = {module: path for path, module in network.named_modules()}
         self.paths = dict(enumerate((paths[module] for module in _stages(network)), 1))
         shapes: dict[int, list[Sequence[int]]] = {number: [] for number in self.paths}
@@ -60,6 +62,8 @@ class Layers(nn.Module):
             token, maps = self._split(output)
             last[:] = [maps]
             parts.update({f"layer {number}, {how}": x for how, x in _pooled(token, maps)})
+            if self.layout:
+                parts[f"layer {number}, layout"] = _layout(maps)
 
         output = self._run(images, pool).flatten(1)
         named = {"output": output} | parts
@@ -99,6 +103,15 @@ def _pooled(token: Tensor | None, maps: Tensor) -> Iterator[tuple[str, Tensor]]:
     if positions.shape[1] > 1:
         yield "maximum", positions.amax(1)
         yield "deviation", (positions - mean[:, None]).square().mean(1).sqrt()
+
+
+def _layout(maps: Tensor) -> Tensor:
+    """Adaptive average pooling as two products, which ONNX applies alike at any size."""
+    down, across = (
+        F.adaptive_avg_pool1d(torch.eye(side, device=maps.device), LAYOUT_SIDE)
+        for side in maps.shape[2:]
+    )
+    return torch.einsum("nchw,hi,wj->nijc", maps, down, across).flatten(1)
 
 
 def _hub(network: nn.Module) -> HubEncoder | None:

@@ -146,7 +146,7 @@ class LayeredNetwork(Labeller):
             keys = [key for key in arrays if key.startswith(f"{number}/")]
             files = {key.partition("/")[2]: arrays.pop(key) for key in keys}
             encoders.append(stored_encoder(files, name, resolution))
-        reader = Reader(encoders, Crop.of(header.get("crop")))
+        reader = Reader(encoders, Crop.of(header.get("crop")), layout=header.get("fast", False))
         if reader.parts != list(map(tuple, header["parts"])):
             raise ShotlabError(
                 "The installed timm or Transformers gives this classifier's models other layers "

@@ -16,9 +16,12 @@ class Reader(nn.Module):
 
     `parts` names each part of the features, as a model's number and a pooling of one of its
     layers, and `sizes` has their lengths. The patches are those of the first model's last layer.
+    `layout` is that of `Layers`.
     """
 
-    def __init__(self, encoders: Sequence[Encoder], crop: Crop | None = None) -> None:
+    def __init__(
+        self, encoders: Sequence[Encoder], crop: Crop | None = None, *, layout: bool = False
+    ) -> None:
         super().__init__()
         self.encoders, self.crop = list(encoders), crop
         self.resolution = max(encoder.resolution for encoder in encoders)
@@ -28,7 +31,7 @@ class Reader(nn.Module):
         self.sizes: list[int] = []
         for number, encoder in enumerate(encoders):
             probe = torch.zeros(1, encoder.resolution, encoder.resolution, 3)
-            self.models.append(layers := Layers(encoder, probe))
+            self.models.append(layers := Layers(encoder, probe, layout=layout))
             with torch.no_grad():
                 reading = layers(probe)
             self.parts += [(number, name) for name in reading.parts]
