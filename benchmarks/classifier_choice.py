@@ -12,7 +12,6 @@ The upper end of the estimate's interval is set likewise: by the least of DISCOU
 the intervals hold the accuracy on the other images. No other benchmark uses these draws.
 """
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -22,7 +21,6 @@ import pandas as pd
 import torch
 from classifier_sets import (
     FIRST_SETS,
-    RULES,
     Pool,
     balanced,
     cifar_images,
@@ -164,8 +162,8 @@ def intervals_that_hold(pool: Pool, way: int) -> pd.Series:
             taken, rest = (r[np.isin(pool.labels[r], classes)] for r in pool.draw(shots, generator))
             data = Labelled(classes.searchsorted(pool.labels[taken]), np.arange(len(taken)), way)
             measured = cross_validate(pool.features[taken], sizes, data)[1]
-            _, centre, weight = fit_mix(pool.features[taken], sizes, data)
-            found = classes[kernel_mix.logits(pool.features[rest], centre, weight, sizes).argmax(1)]
+            mix = fit_mix(pool.features[taken], sizes, data)
+            found = classes[mix.logits(pool.features[rest], sizes).argmax(1)]
             true = balanced(found == pool.labels[rest], pool.labels[rest])
             claims = [
                 fold_interval(*share_and_count(measured.right, measured.data), d) for d in DISCOUNTS
@@ -187,11 +185,10 @@ def main() -> None:
     pools["objects"] = pool_of("cifar-val", lambda: examples_of(cifar_images("val", 20)))
     ways = {name: 5 if name == "objects" else len(pool.classes) for name, pool in pools.items()}
     choosing = {(n, s): episodes(pools[n], s, ways[n], CHOOSING) for n, s in product(pools, SHOTS)}
-    rows, rules = [], {}
+    rows = []
     for name in pools:
         training = {key: one for key, one in choosing.items() if key[0] != name}
         rule, others = chosen_rule(training), list(training.values())
-        rules[name] = rule
         print(f"Without {name}: {rule}", flush=True)
         settings = {
             "output alone": output_alone,
@@ -205,7 +202,6 @@ def main() -> None:
         for shots in SHOTS:
             one = episodes(pools[name], shots, ways[name], SCORING)
             rows += [(how, name, shots, one.accuracy(f(one))) for how, f in settings.items()]
-    RULES.write_text(json.dumps(rules))
     table = pd.DataFrame(rows, columns=["α", "domain", "shots", "accuracy"])
     for columns in ("domain", "shots"):
         means = table.pivot_table("accuracy", "α", columns, sort=False, margins=True)

@@ -3,31 +3,25 @@
 Both methods get the same DRAWS draws of each set. A draw takes so many labelled images from every
 class, and scores all the set's other images by balanced accuracy. Each ± is a 95% interval over
 draws, so it speaks for these images and not for new ones. Nothing was chosen on these draws.
-
-The constants of α were chosen on other draws of these sets, so each set is also scored with those
-that were chosen without it. Run classifier_choice.py first, which finds them.
 """
 
-import json
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from classifier_sets import FIRST_SETS, RULES, Pool, balanced, default_reader, real_pools, report
+from classifier_sets import FIRST_SETS, Pool, balanced, real_pools, report
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from shotlab.classifier.fitting.familiarity import familiarity
 from shotlab.classifier.fitting.measurement import measure
-from shotlab.classifier.layered.mixing import fit_mix
-from shotlab.heads.kernel_mix import Rule, logits
 
-DRAWS, SHOTS, SEED = 20, (1, 5, 20), 100
+DRAWS, SHOTS, SEED = 20, (1, 5), 100
 MEASURED_SHOTS, MOST_UNSEEN = 5, 60
 
 
-def accuracies(pool: Pool, shots: int, without: Rule) -> Iterator[dict[str, float]]:
-    generator, sizes = np.random.default_rng([SEED, shots]), default_reader().sizes
+def accuracies(pool: Pool, shots: int) -> Iterator[dict[str, float]]:
+    generator = np.random.default_rng([SEED, shots])
     for _ in range(DRAWS):
         taken, rest = pool.draw(shots, generator)
         fit, (plain, choice), truth = pool.layered(taken), pool.linear(taken), pool.labels[rest]
@@ -38,9 +32,6 @@ def accuracies(pool: Pool, shots: int, without: Rule) -> Iterator[dict[str, floa
             "layers": balanced(pool.probabilities(fit, rest).argmax(1) == truth, truth),
         }
         row["gain"] = row["layers"] - row["linear"]
-        _, centre, weight = fit_mix(pool.features[taken], sizes, fit.data, without)
-        found = logits(pool.features[rest], centre, weight, sizes).argmax(1).numpy()
-        row["gain, set left out"] = balanced(found == truth, truth) - row["linear"]
         if shots == MEASURED_SHOTS:
             measured = {
                 "linear": measure([pool.outputs[taken]], plain.data),
@@ -77,12 +68,9 @@ def strangers(pool: Pool) -> Iterator[dict[str, float]]:
 
 
 def main() -> None:
-    pools, rules = dict(real_pools(FIRST_SETS)), json.loads(RULES.read_text())
+    pools = dict(real_pools(FIRST_SETS))
     for shots in SHOTS:
-        draws = {
-            name: pd.DataFrame(accuracies(pool, shots, Rule(*rules[name])))
-            for name, pool in pools.items()
-        }
+        draws = {name: pd.DataFrame(accuracies(pool, shots)) for name, pool in pools.items()}
         report(f"{shots} labelled image(s) a class", draws)
     draws = {name: pd.DataFrame(strangers(pool)) for name, pool in pools.items()}
     report(f"A class left out, with {MEASURED_SHOTS} images of the others", draws)

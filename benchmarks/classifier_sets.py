@@ -24,15 +24,12 @@ from shotlab.classifier.roster import Roster
 from shotlab.classifier.training import Fit
 from shotlab.core.memory import keep_freed_memory
 from shotlab.datasets.table import load_dataset
-from shotlab.heads import kernel_mix
 from shotlab.inputs.batches import squares
 from shotlab.inputs.copies import thumbnails
 from shotlab.inputs.examples import Examples
 from shotlab.report.statistics import estimate
 
 CACHE = Path(".work/classifier-features")
-# From classifier_choice.py: the rule that was chosen without each set.
-RULES = CACHE / "rules.json"
 FEWEST_UNSEEN = 5
 # The sets on which α's constants were chosen.
 FIRST_SETS = ("steel", "tiles", "coffee", "aerial", "letters")
@@ -54,7 +51,7 @@ def default_reader(kind: str = "default") -> Reader:
     keep_freed_memory()
     logging.getLogger("shotlab.classifier").setLevel(logging.ERROR)  # Each draw would warn anew.
     fast = kind == "fast"
-    return Reader(Classifier(fast=fast)._models(), layout=fast)
+    return Reader(Classifier(fast=fast)._models(), fast=fast)
 
 
 @dataclass(frozen=True)
@@ -81,8 +78,8 @@ class Pool:
     def accuracy(self, taken: np.ndarray, rest: np.ndarray) -> float:
         """Balanced, on `rest`, of the head that `fit` gives for unrelated images."""
         data = Labelled(self.labels[taken], np.arange(len(taken)), len(self.classes))
-        _, centre, weight = fit_mix(self.features[taken], self.reader.sizes, data)
-        logits = kernel_mix.logits(self.features[rest], centre, weight, self.reader.sizes).numpy()
+        mix = fit_mix(self.features[taken], self.reader.sizes, data, focused=self.reader.fast)
+        logits = mix.logits(self.features[rest], self.reader.sizes).numpy()
         found = np.where(data.units > 0, logits, -np.inf).argmax(1)
         return balanced(found == self.labels[rest], self.labels[rest])
 
@@ -117,9 +114,7 @@ class Pool:
         return fit, choose([self.outputs[rows]], fit.data)
 
     def probabilities(self, fit: LayeredFit, rows: np.ndarray) -> np.ndarray:
-        _, centre, weight = fit.network.mix
-        logits = kernel_mix.logits(self.features[rows], centre, weight, self.reader.sizes)
-        return logits.softmax(1).numpy()
+        return fit.network.mix.logits(self.features[rows], self.reader.sizes).softmax(1).numpy()
 
     def novelty(self, fit: LayeredFit, rows: np.ndarray) -> np.ndarray:
         parts = np.array_split(rows, 1 + len(rows) // 8)

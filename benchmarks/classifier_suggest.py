@@ -14,7 +14,6 @@ from classifier_sets import Pool, real_pools, report
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.layered.choosing import first_images, next_images
 from shotlab.classifier.layered.mixing import cross_validate, fit_mix
-from shotlab.heads import kernel_mix
 
 DRAWS, PILE, SEED = 20, 0.6, 100
 
@@ -25,7 +24,7 @@ def chosen_next(pool: Pool, known: np.ndarray, pile: np.ndarray, count: int) -> 
     data, sizes = Labelled(labels, np.arange(len(known)), len(classes)), pool.reader.sizes
     support, left = pool.features[known], np.setdiff1d(pile, known)
     scale, mix = cross_validate(support, sizes, data)[0], fit_mix(support, sizes, data)
-    logits = kernel_mix.logits(pool.features[left], mix.centre, scale * mix.weight, sizes)
+    logits = scale * mix.logits(pool.features[left], sizes)
     doubt = 1 - logits.softmax(1).amax(1) + (len(classes) == 1)
     return np.r_[
         known, left[next_images(pool.features[left], doubt, support, mix[:2], sizes, count)]

@@ -19,7 +19,6 @@ from torch import Tensor
 
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.layered.mixing import Mix, fit_mix
-from shotlab.heads import kernel_mix
 from shotlab.inputs.batches import squares
 
 DRAWS, SHOTS, SEED, MARGIN, MOST_LOSS = 20, (1, 5), 100, 0.5, 1.5
@@ -36,7 +35,7 @@ def fitted(pool: Pool, features: Tensor, labels: np.ndarray, groups: np.ndarray)
 
 
 def logits(pool: Pool, mix: Mix, features: Tensor) -> np.ndarray:
-    return kernel_mix.logits(features, mix.centre, mix.weight, pool.reader.sizes).numpy()
+    return mix.logits(features, pool.reader.sizes).numpy()
 
 
 def accuracy(pool: Pool, mix: Mix, rows: np.ndarray) -> float:

@@ -15,7 +15,6 @@ from classifier_sets import CONFUSABLE, Pool, balanced, confusable_pool, real_po
 
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.layered.mixing import SIZE_POWER, fit_mix
-from shotlab.heads import kernel_mix
 
 DRAWS, SEED, POWERS, MOST = 20, 100, (0, 0.25, 0.5, 0.75, 1), 40
 Count = Callable[[int, np.random.Generator], int]
@@ -35,8 +34,8 @@ def draws(pool: Pool, count: Count, linear: bool) -> Iterator[dict[object, float
         )
         truth = pool.labels[rest := np.setdiff1d(np.arange(len(pool.labels)), taken)]
         data = Labelled(pool.labels[taken], np.arange(len(taken)), len(pool.classes))
-        _, centre, weight = fit_mix(pool.features[taken], sizes, data)
-        logits = kernel_mix.logits(pool.features[rest], centre, weight, sizes).numpy()
+        mix = fit_mix(pool.features[taken], sizes, data)
+        logits = mix.logits(pool.features[rest], sizes).numpy()
         found: dict[object, np.ndarray] = {
             power: logits * data.units ** float(SIZE_POWER - power) for power in POWERS
         }

@@ -10,12 +10,12 @@ import pytest
 import torch
 from photos import class_folders, photo, rows, shotlab, timm_model
 from scipy.spatial.distance import cdist
-from scipy.stats import binomtest, norm
+from scipy.stats import binomtest, f_oneway, norm
 from torch.nn import functional as F
 
 from shotlab.classifier import Classifier, estimator, image_files
 from shotlab.classifier.fitting.folds import Labelled
-from shotlab.classifier.layered import patches
+from shotlab.classifier.layered import mixing, patches
 from shotlab.classifier.layered.mixing import cross_validate, fit_mix, fold_count, fold_interval
 from shotlab.classifier.layered.novelty import most_novelty
 from shotlab.errors import ShotlabError
@@ -243,9 +243,19 @@ def test_a_small_class_is_not_lost_among_large_ones():
         return F.normalize(torch.tensor(points, dtype=torch.float32), dim=1)
 
     labels, truth = np.arange(4).repeat(counts), np.arange(4).repeat(100)
-    _, centre, weight = fit_mix(drawn(labels), [300], Labelled(labels, np.arange(123), 4))
-    logits = kernel_mix.logits(drawn(truth), centre, weight, [300]).numpy()
+    mix = fit_mix(drawn(labels), [300], Labelled(labels, np.arange(123), 4))
+    logits = mix.logits(drawn(truth), [300]).numpy()
     recall, unweighed = (
         (x.argmax(1)[300:] == 3).mean() for x in (logits, logits * np.sqrt(counts))
     )
     assert recall > unweighed + 0.2
+
+
+def test_a_focused_head_weighs_each_feature_by_its_f_statistic(monkeypatch):
+    monkeypatch.setattr(mixing, "LEAST_DEVIATION", 0)
+    features, labels = torch.randn(12, 8), np.arange(3).repeat(4)
+    focus = fit_mix(features, [5, 3], Labelled(labels, np.arange(12), 3), focused=True).focus
+    expected = f_oneway(*features.numpy().reshape(3, 4, 8)).statistic * 2 / 9
+    np.testing.assert_allclose(focus[0].square(), expected, rtol=1e-3)
+    lone = fit_mix(features[::4], [5, 3], Labelled(np.arange(3), np.arange(3), 3), focused=True)
+    assert (lone.focus == 1).all()

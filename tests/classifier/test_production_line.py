@@ -206,9 +206,9 @@ def test_predict_and_python_put_the_box_and_the_map_on_the_defect(model, tmp_pat
     np.testing.assert_allclose(greys, (32 * spot.map).clip(max=255), atol=0.6)
 
 
-def spots_as_a_class(tiny, crop):
+def spots_as_a_class(tiny, crop, **options):
     images = [framed(number, spot=number % 2) for number in range(16)]
-    return Classifier(tiny, crop=crop).fit(images, ["good", "spot"] * 8)
+    return Classifier(tiny, crop=crop, **options).fit(images, ["good", "spot"] * 8)
 
 
 def test_a_known_kind_of_defect_is_boxed_where_it_differs_from_the_other_classes(tiny):
@@ -218,9 +218,12 @@ def test_a_known_kind_of_defect_is_boxed_where_it_differs_from_the_other_classes
 
 @pytest.mark.slow
 @pytest.mark.parametrize("one_class", [True, False])
-def test_onnx_has_the_crop_the_threshold_the_box_and_the_map(tiny, model, tmp_path, one_class):
+def test_onnx_has_the_crop_the_threshold_the_box_and_the_map(
+    tiny, model, tmp_path, monkeypatch, one_class
+):
     if not one_class:
-        spots_as_a_class(tiny, (0.1, 0.3, 0.65, 0.85)).save(model)
+        monkeypatch.setitem(estimator.DEFAULT_MODELS, "fast", (tiny,))
+        spots_as_a_class(None, (0.1, 0.3, 0.65, 0.85), fast=True, resolution=32).save(model)
     assert shotlab("export", model, "--boxes", "--most-novelty", 2.5).exit_code == 0
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     images = np.stack([framed(number, spot=number % 2) for number in range(300, 306)])
@@ -249,7 +252,7 @@ def test_fast_fits_the_small_model_and_is_stored(tiny, support, tmp_path, monkey
 
 
 def test_the_layout_of_a_layer_is_its_mean_over_a_grid(tiny):
-    reader = Reader([model_for(tiny, 40)], layout=True)
+    reader = Reader([model_for(tiny, 40)], fast=True)
     reading = reader.models[0](torch.randint(256, (2, 40, 40, 3)))
     expected = F.adaptive_avg_pool2d(reading.last, 3).permute(0, 2, 3, 1).flatten(1)
     torch.testing.assert_close(reading.parts["layer 1, layout"], F.normalize(expected))

@@ -127,7 +127,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 examples, encoders, bits, device, crop=crop, find_duplicates=self.find_duplicates
             )
         else:
-            reader = Reader(encoders, crop, layout=self.fast)
+            reader = Reader(encoders, crop, fast=self.fast)
             memory = Memory.of(examples, reader, bits, device)
             fit = LayeredFit(memory, reader, bits, find_duplicates=self.find_duplicates)
         return self._use(fit.network, fit)

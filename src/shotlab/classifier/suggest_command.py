@@ -60,7 +60,7 @@ def suggest(folder: Path, count: int, model: str | None, output: Path, **options
         if not isinstance(encoder := models[0], Encoder):
             raise ShotlabError(f"{encoder.name} adapts to labels. Give a frozen model as --model.")
         encoders = [one for one in models if isinstance(one, Encoder)]
-        reader = Reader(encoders, Crop.of(options["crop"]), layout=classifier.fast)
+        reader = Reader(encoders, Crop.of(options["crop"]), fast=classifier.fast)
         bits = bits or found_bits(paths)
     with exclusive(output):
         pile = _read(paths, reader, network, bits, classifier._device())

@@ -26,8 +26,10 @@ class LayeredFit(Fit):
                 f'There is one class, "{roster.classes[0]}", with {groups} unrelated image(s).\n'
                 f"Give it at least {FEWEST_GROUPS}, to show how they vary, or add another class."
             )
-        scale, self.measurement = cross_validate(features, reader.sizes, self.data)
-        mix = fit_mix(features, reader.sizes, self.data)
+        scale, self.measurement = cross_validate(
+            features, reader.sizes, self.data, focused=reader.fast
+        )
+        mix = fit_mix(features, reader.sizes, self.data, focused=reader.fast)
         self.network = LayeredNetwork(
             reader,
             replace(memory, copies=self.copies),

@@ -8,6 +8,7 @@ import torch
 from scipy.special import softmax
 from scipy.stats import beta
 from torch import Tensor
+from torch.nn import functional as F
 
 from shotlab.classifier.fitting.folds import Labelled
 from shotlab.classifier.fitting.measurement import OUTER_FOLDS, Accuracy, Measurement
@@ -22,14 +23,22 @@ UPPER_DISCOUNT = 3.0
 # The ridge nearly interpolates, so a large class wins too often whatever its images weigh. Each
 # class's logit is divided by this power of its size. benchmarks/classifier_unequal.py sets it.
 SIZE_POWER = 0.5
+# This share of a part's usual deviation is added to each feature's, in `fisher_ratios`.
+LEAST_DEVIATION = 0.1
 
 
 class Mix(NamedTuple):
-    """alpha: (parts,). centre: (1, features). weight: (features, way)."""
+    """alpha: (parts,). weight: (features, way). centre, and the scale `focus`: (1, features)."""
 
     alpha: Tensor
     centre: Tensor
     weight: Tensor
+    focus: Tensor
+
+    def logits(self, features: Tensor, sizes: Sequence[int]) -> Tensor:
+        return kernel_mix.logits(
+            features * self.focus, self.centre * self.focus, self.weight, sizes
+        )
 
 
 class FoldMeasurement(Measurement):
@@ -50,18 +59,37 @@ def fold_interval(share: float, count: float, discount: float = UPPER_DISCOUNT) 
 
 
 def fit_mix(
-    features: Tensor, sizes: Sequence[int], data: Labelled, rule: kernel_mix.Rule = kernel_mix.RULE
+    features: Tensor,
+    sizes: Sequence[int],
+    data: Labelled,
+    rule: kernel_mix.Rule = kernel_mix.RULE,
+    *,
+    focused: bool = False,
 ) -> Mix:
     task = kernel_mix.Task(
         torch.eye(data.way)[data.labels],
         torch.tensor(data.weights, dtype=torch.float32),
         torch.tensor(data.groups),
     )
-    alpha = kernel_mix.evidence(features, task, sizes).alpha(rule)
-    weight = kernel_mix.ridge(features, task, sizes, alpha)
+    evidence = kernel_mix.evidence(features, task, sizes)
+    alpha, centre = evidence.alpha(rule), kernel_mix.centre_of(features, task)
+    focus = torch.ones_like(centre)
+    if focused and evidence.paired:
+        focus = fisher_ratios(features - centre, task, sizes)
+    weight = kernel_mix.ridge(features * focus, task, sizes, alpha)
     units = torch.tensor(data.units).clamp(min=1)
-    favour = (units.float().mean() / units) ** SIZE_POWER
-    return Mix(alpha, kernel_mix.centre_of(features, task), weight * favour)
+    return Mix(alpha, centre, weight * (units.float().mean() / units) ** SIZE_POWER, focus)
+
+
+def fisher_ratios(offsets: Tensor, task: kernel_mix.Task, sizes: Sequence[int]) -> Tensor:
+    """(1, features): each centred feature's deviation between classes, over that within them."""
+    shares = task.targets * task.weights[:, None]
+    means = task.targets @ (F.normalize(shares, 1, 0).T @ offsets)
+    between, within, total = (
+        (task.weights @ x.square()).sqrt() for x in (means, offsets - means, offsets)
+    )
+    usual = torch.cat([part.mean().expand_as(part) for part in total.split(list(sizes))])
+    return (between / (within + LEAST_DEVIATION * usual).clamp(min=kernel_mix.TINY))[None]
 
 
 def fold_count(data: Labelled) -> int:
@@ -74,7 +102,7 @@ def fold_count(data: Labelled) -> int:
 
 
 def cross_validate(
-    features: Tensor, sizes: Sequence[int], data: Labelled
+    features: Tensor, sizes: Sequence[int], data: Labelled, *, focused: bool = False
 ) -> tuple[float, Measurement]:
     """The scale that calibrates the logits, and each image's answer while it was held out.
 
@@ -84,8 +112,8 @@ def cross_validate(
     folds = list(data.folds(count)) if (count := fold_count(data)) else []
     with Progress("Measuring", len(folds), unit="folds") as progress:
         for number, (fitted, scored) in enumerate(folds):
-            mix = fit_mix(features[fitted], sizes, data[fitted])
-            found = kernel_mix.logits(features[scored], mix.centre, mix.weight, sizes).numpy()
+            mix = fit_mix(features[fitted], sizes, data[fitted], focused=focused)
+            found = mix.logits(features[scored], sizes).numpy()
             logits[scored], fold[scored] = np.where(data[fitted].units > 0, found, -np.inf), number
             progress.update(number + 1)
 

@@ -38,6 +38,7 @@ class LayeredNetwork(Labeller):
     alpha: Tensor
     centre: Tensor
     weight: Tensor
+    focus: Tensor
     means: Tensor
     least_cosine: Tensor
     middle: Tensor
@@ -72,15 +73,18 @@ class LayeredNetwork(Labeller):
         if len(self.classes) == 1:
             stranger = (1 - (novelty / math.sqrt(2)).erf()) / 2
             return stranger.clamp(max=SUREST)[:, None], novelty
-        logits = kernel_mix.logits(features, self.centre, self.weight, self.reader.sizes)
-        return logits.softmax(1), novelty
+        return self._probabilities(features), novelty
 
     def doubt(self, features: Tensor, patches: Tensor) -> Tensor:
         """How much a label would tell of each image, from 0 to 1."""
         if len(self.classes) == 1:
             return 1 - self.answers(features, patches)[0][:, 0]
-        logits = kernel_mix.logits(features, self.centre, self.weight, self.reader.sizes)
-        return 1 - logits.softmax(1).amax(1)
+        return 1 - self._probabilities(features).amax(1)
+
+    def _probabilities(self, features: Tensor) -> Tensor:
+        """From the buffers, which are on the module's device."""
+        mix = Mix(self.alpha, self.centre, self.weight, self.focus)
+        return mix.logits(features, self.reader.sizes).softmax(1)
 
     def most_novelty(self, false_rejects: float | None) -> float:
         scores, weights = self.usual.scores.numpy(), self.usual.weights.numpy()
@@ -146,12 +150,13 @@ class LayeredNetwork(Labeller):
             keys = [key for key in arrays if key.startswith(f"{number}/")]
             files = {key.partition("/")[2]: arrays.pop(key) for key in keys}
             encoders.append(stored_encoder(files, name, resolution))
-        reader = Reader(encoders, Crop.of(header.get("crop")), layout=header.get("fast", False))
+        reader = Reader(encoders, Crop.of(header.get("crop")), fast=header.get("fast", False))
         if reader.parts != list(map(tuple, header["parts"])):
             raise ShotlabError(
                 "The installed timm or Transformers gives this classifier's models other layers "
                 "than it was fitted on.\nFit it again, or install the versions that fitted it."
             )
+        arrays.setdefault("focus", np.ones_like(arrays["centre"]))
         mix = Mix(*(torch.from_numpy(arrays[name]) for name in Mix._fields))
         usual = Usual(*(torch.from_numpy(arrays[name]) for name in Usual._fields))
         network = cls(reader, Memory.restored(header, arrays), mix, usual, header["bits"])

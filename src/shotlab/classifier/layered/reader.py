@@ -16,14 +16,14 @@ class Reader(nn.Module):
 
     `parts` names each part of the features, as a model's number and a pooling of one of its
     layers, and `sizes` has their lengths. The patches are those of the first model's last layer.
-    `layout` is that of `Layers`.
+    A `fast` model is small, so its parts include their layout, and its head weighs each feature.
     """
 
     def __init__(
-        self, encoders: Sequence[Encoder], crop: Crop | None = None, *, layout: bool = False
+        self, encoders: Sequence[Encoder], crop: Crop | None = None, *, fast: bool = False
     ) -> None:
         super().__init__()
-        self.encoders, self.crop = list(encoders), crop
+        self.encoders, self.crop, self.fast = list(encoders), crop, fast
         self.resolution = max(encoder.resolution for encoder in encoders)
         self.shrinks = nn.ModuleList(Shrink(self.resolution, one.resolution) for one in encoders)
         self.models = nn.ModuleList()
@@ -31,7 +31,7 @@ class Reader(nn.Module):
         self.sizes: list[int] = []
         for number, encoder in enumerate(encoders):
             probe = torch.zeros(1, encoder.resolution, encoder.resolution, 3)
-            self.models.append(layers := Layers(encoder, probe, layout=layout))
+            self.models.append(layers := Layers(encoder, probe, layout=fast))
             with torch.no_grad():
                 reading = layers(probe)
             self.parts += [(number, name) for name in reading.parts]
