@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -23,7 +24,6 @@ class Fit:
     """
 
     network: Labeller
-    measurement: Measurement
 
     def __init__(
         self,
@@ -63,6 +63,11 @@ class Fit:
                 "defect, correct the labels.\n%s",
                 *(len(conflicts), listing(lines)),
             )
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        """Each image's answer while it was held out."""
+        raise NotImplementedError
 
     def conflicts(self) -> list[np.ndarray]:
         """For each set of near-duplicates with several labels, one image of each label."""
