@@ -148,3 +148,20 @@ def test_a_removal_that_is_in_doubt_changes_nothing(saved, support, tmp_path):
     assert saved.read_bytes() == before
     with pytest.raises(ShotlabError, match="no image entry 1"):
         Classifier.load(saved).extend(remove=[photo(0, 0), photo(0, 9)])
+
+
+def test_a_new_fit_keeps_a_classifier_that_was_extended(tiny, saved, support, caplog):
+    assert shotlab("fit", "--extend", saved, "--remove", support / "red" / "1.png").exit_code == 0
+    assert "give again.\n  red/1.png" in caplog.text
+    work = saved.read_bytes()
+    for _ in range(2):
+        assert shotlab("fit", support, "--model", tiny, "--output", saved).exit_code == 0
+    assert saved.with_name("parts.before.safetensors").read_bytes() == work
+
+
+def test_the_headline_says_when_a_class_is_not_in_it(tiny, support, tmp_path, caplog):
+    for number in range(3):
+        (support / "red" / f"{number}.png").unlink()
+    done = shotlab("fit", support, "--model", tiny, "--output", tmp_path / "m")
+    assert ", for 2 of the 3 classes\n" in done.stdout
+    assert caplog.text.count("Not measured") == 1

@@ -65,7 +65,7 @@ def model(line_once, tmp_path):
     return shutil.copytree(line_once, tmp_path, dirs_exist_ok=True) / "m.safetensors"
 
 
-@pytest.mark.parametrize("count", [20, 60])
+@pytest.mark.parametrize("count", [20, 40, 60])
 @pytest.mark.parametrize("odd", [1, 2])
 def test_odd_good_parts_cannot_set_the_threshold(count, odd):
     usual, weights = norm.ppf(np.arange(0.5, count) / count), np.ones(count)
@@ -74,6 +74,15 @@ def test_odd_good_parts_cannot_set_the_threshold(count, odd):
     ]
     assert limits[0] == pytest.approx(limits[1])
     assert limits[0] < 1.5 * novelty.most_novelty(usual, weights, 0.05)
+
+
+@pytest.mark.parametrize("count", [3, 20, 40, 100])
+def test_a_higher_rate_never_gives_a_looser_threshold(count):
+    generator, rates = np.random.default_rng(0), np.linspace(0.005, 0.5, 40)
+    for odd in range(4):
+        scores = generator.normal(size=count) + 9 * (np.arange(count) < odd)
+        limits = [novelty.most_novelty(scores, np.ones(count), rate) for rate in rates]
+        assert (np.diff(limits) <= 0).all()
 
 
 def test_the_range_of_false_rejects_is_the_exact_interval():
@@ -112,14 +121,16 @@ def test_the_threshold_for_a_share_of_defects_does_in_predict_what_evaluate_says
 ):
     done = shotlab("evaluate", tmp_path / "new", "--model", model, "--defects-passed", share)
     most = re.search(r"--most-novelty (\S+)", done.stdout)[1]
-    assert ("That share needs 49" in done.stdout) == (share == 0.02)
+    assert ("that needs 49 defects" in done.stdout) == (share == 0.02)
     assert shotlab("fit", "--extend", model, "--most-novelty", most).exit_code == 0
     found = rows(shotlab("predict", "--model", model, tmp_path / "new"))
     passed = np.array([row["label"] == "good" for row in found])
-    assert passed[20:].sum() == passing
+    assert passed[20:].sum() <= passing
     assert f"rejected at that threshold: {100 - 100 * passed[:20].mean():.1f}%" in done.stdout
-    looser = Classifier.load(model, most_novelty=float(most) + 0.002)
-    assert (looser.predict(image_files(tmp_path / "new" / "spot")) == "good").sum() > passing
+    novelties = [
+        one.novelty for one in Classifier.load(model).classify(image_files(tmp_path / "new"))
+    ]
+    assert float(most) == pytest.approx(sorted(novelties[20:])[passing] - 0.051, abs=0.001)
     assert Classifier.load(model, false_rejects=0.1).most_novelty is None
 
 

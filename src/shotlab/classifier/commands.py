@@ -39,6 +39,8 @@ def fit(
     with exclusive(output):
         if extend is None:
             classifier = unfitted(**options).fit(examples)
+            if is_classifier(output) and read_header(output, "classifier").get("extended"):
+                print(f"The classifier as it was: {back_up(output)}")
         else:
             classifier = loaded(extend, **options)
             earlier, stored = _contents(classifier), read_header(extend, "classifier")
@@ -50,10 +52,10 @@ def fit(
                     return
                 # The images that it had may be gone from the disk.
                 print(f"The classifier as it was: {back_up(output)}")
-        accuracy = classifier.measure()
+        assert classifier._fit
+        accuracy = classifier._frozen().estimate = classifier._fit.measurement.accuracy()
         classifier._write(output)
         classifier.measure(report)
-    assert classifier._fit
     print(*advice.verdict(classifier._fit, accuracy, classifier._thresholds()), sep="\n")
     print(f"Classifier: {output}\nReport: {report / 'README.md'}")
 

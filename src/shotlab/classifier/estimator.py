@@ -43,7 +43,7 @@ from shotlab.inputs.crop import Crop
 from shotlab.inputs.examples import Examples
 from shotlab.inputs.files import REPORT_SUFFIX
 from shotlab.inputs.given import given_examples, given_images
-from shotlab.inputs.images import UnreadableError
+from shotlab.inputs.images import UnreadableError, listing
 from shotlab.models.pretrained.encoder import Encoder
 from shotlab.training.device import Hardware
 from shotlab.training.params import HardwareParams
@@ -159,7 +159,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             log.warning("%s", BY_FEATURES)
             memory = replace(memory, copies=earlier.memory.copies_with(added, reader, bits, device))
         fit = LayeredFit(memory.without(gone), reader, bits, find_duplicates=self.find_duplicates)
-        if self.most_novelty is not None and (added or gone):
+        fit.network.extended = True
+        if gone:
+            log.warning(
+                "Removed these. Move them out of any folder that you will give again.\n%s",
+                listing([f"  {memory.roster.names[row]}" for row in gone]),
+            )
+        changed = added or gone or not np.array_equal(fit.data.labels, earlier.memory.roster.labels)
+        if self.most_novelty is not None and changed:
             log.warning(
                 "Novelty is measured against the labelled images, so the threshold of %g now "
                 "means something else. Check it with `shotlab evaluate`.",

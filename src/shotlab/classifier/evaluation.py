@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # A threshold that is printed is a multiple of this, so that typing it gives the same answers.
 STEP = 0.001
+# It is this far below the first defect that it stops, since an export resizes a little otherwise.
+MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,9 @@ class Evaluation:
                     f"The classifier has none of these classes: {lacking}.\nGive the images the "
                     "labels that it was fitted with, or add --unknown-below 0."
                 )
-            way_out = "they count as right if answered `unknown`"
+            way_out = "its images count as right if answered `unknown`"
             if not thresholds.rejects:
-                way_out = "the accuracy leaves them out. With --unknown-below 0 it has them"
+                way_out = "the accuracy leaves its images out. With --unknown-below 0 it has them"
             log.warning("The classifier has no class %s, so %s.", lacking, way_out)
         self.probabilities, self.novelty = self._outputs()
         self.predictions = list(map(thresholds.decide, self.probabilities, self.novelty))
@@ -140,7 +142,7 @@ class Evaluation:
         novelty = np.where(may_pass, self.novelty, math.inf)[defective]
         order, allowed = np.argsort(novelty), max(share * (self.defects + 1) - 1, 0)
         stopped = self._parts[defective].shares[order].cumsum() > allowed + 1e-6
-        first = min(novelty[order][stopped.argmax()], self.novelty.max() + 2 * STEP)
+        first = min(novelty[order][stopped.argmax()] - MARGIN, self.novelty.max() + 2 * STEP)
         return loose._replace(most_novelty=round(STEP * math.floor(first / STEP - 0.01), 3))
 
     @property

@@ -134,7 +134,7 @@ def _check_table(output: Path) -> None:
     def untouched(path: Path) -> bool:
         return holds_only(path, [COLUMNS], lambda row, _: not any(row[1:3] + row[4:]))
 
-    check_output(output, "a table of suggestions with no label filled in", untouched)
+    check_output(output, "an unedited table of suggestions", untouched)
 
 
 def _cell(path: Path, table: Path) -> str:

@@ -32,9 +32,12 @@ class Explanation(NamedTuple):
 
 
 class LayeredNetwork(Labeller):
-    """With `by_rank` its threshold is that of `most_novelty_by_rank`, as it was stored."""
+    """With `by_rank` its threshold is that of `most_novelty_by_rank`, as it was stored.
 
-    by_rank = False
+    One that was `extended` holds work that no single command repeats.
+    """
+
+    by_rank = extended = False
     alpha: Tensor
     centre: Tensor
     weight: Tensor
@@ -134,6 +137,7 @@ class LayeredNetwork(Labeller):
             "models": [[stored_name(encoder), encoder.resolution] for encoder in encoders],
             "parts": self.reader.parts,
             "by_rank": self.by_rank,
+            "extended": self.extended,
         }
         fitted = self.mix._asdict() | self.usual._asdict()
         arrays = {name: values.numpy() for name, values in fitted.items()} | self.memory.arrays()
@@ -160,5 +164,8 @@ class LayeredNetwork(Labeller):
         mix = Mix(*(torch.from_numpy(arrays[name]) for name in Mix._fields))
         usual = Usual(*(torch.from_numpy(arrays[name]) for name in Usual._fields))
         network = cls(reader, Memory.restored(header, arrays), mix, usual, header["bits"])
-        network.by_rank = header.get("by_rank", True)
+        network.by_rank, network.extended = (
+            header.get("by_rank", True),
+            header.get("extended", False),
+        )
         return network

@@ -15,6 +15,8 @@ from shotlab.classifier.layered.mixing import fold_interval
 from shotlab.classifier.layered.patches import bank_of, distances, log_distance
 
 FEWEST_GROUPS = 3
+# No threshold is a quantile that rests on so many of the highest scores.
+HIGHEST = 2
 # Up to this share of the groups may be odd, and usual ones are taken for odd with this chance.
 MOST_ODD, ODD_CHANCE = 0.2, 0.01
 
@@ -67,9 +69,10 @@ def most_novelty(scores: np.ndarray, weights: np.ndarray, false_rejects: float) 
     """
     if (count := _count(weights)) < 2:
         return math.inf
-    if (rank := (count + 1) * (1 - false_rejects)) <= count - 1:
-        return _at_rank(scores, weights, rank)
-    return _bound(np.minimum(scores, _outlier_limit(scores, weights)), weights, false_rejects)
+    capped = np.minimum(scores, _outlier_limit(scores, weights))
+    if (rank := (count + 1) * (1 - false_rejects)) <= count - HIGHEST:
+        return _at_rank(capped, weights, rank)
+    return max(_bound(capped, weights, false_rejects), _at_rank(capped, weights, count - HIGHEST))
 
 
 def most_novelty_by_rank(scores: np.ndarray, weights: np.ndarray, false_rejects: float) -> float:

@@ -30,9 +30,11 @@ def verdict(fit: Fit, accuracy: Accuracy | None, thresholds: Thresholds) -> Iter
     """The lines that `fit` prints."""
     classes, most = fit.roster.classes, thresholds.most_novelty
     if len(classes) == 1:
-        yield f'One class: an image is "{classes[0]}" up to a novelty of {most:.2f}, else unknown.'
+        yield f'One class: an image is "{classes[0]}" up to a novelty of {most:.3f}, else unknown.'
     else:
-        yield f"Balanced accuracy: {accuracy or 'not measured'}"
+        measured = len(np.unique(fit.measurement.data.labels))
+        part = f", for {measured} of the {len(classes)} classes" * (0 < measured < len(classes))
+        yield f"Balanced accuracy: {accuracy or 'not measured'}{part}"
         yield from filter(None, [near_chance(accuracy, len(classes))])
     if thresholds.by_novelty and (span := rejected(fit.network, most)):
         yield "False rejects on new images: {:.1f}% to {:.1f}% (95% interval)".format(*span)

@@ -130,12 +130,14 @@ def _chosen(evaluation: Evaluation) -> Iterator[str]:
     if (share := evaluation.defects_passed) is None:
         return
     passed, rejected = evaluation.inspection(thresholds := evaluation.passing(share))
-    yield f"To pass at most {100 * share:g}% of defects: --most-novelty {thresholds.most_novelty:g}"
+    option = f"--most-novelty {thresholds.most_novelty:g}"
+    if share * ((count := evaluation.defects) + 1) < 1 - 1e-6:
+        needed = f": that needs {math.ceil(1 / share - 1 - 1e-6)} defects" if share else ""
+        yield f"{count} defects cannot show that at most {100 * share:g}% pass{needed}."
+        share = round(1 / (count + 1), 3)
+    yield f"To pass at most {100 * share:g}% of defects: {option}"
     yield f"Defects passed at that threshold: {passed}"
     yield f"Good parts rejected at that threshold: {rejected or 'there are none to measure on'}"
-    if share * ((count := evaluation.defects) + 1) < 1 - 1e-6:
-        needed = f" That share needs {math.ceil(1 / share - 1 - 1e-6)}." if share else ""
-        yield f"With {count} defects to go by, {100 / (count + 1):.1f}% of new ones pass.{needed}"
 
 
 def _settings(evaluation: Evaluation) -> Iterator[Setting]:
