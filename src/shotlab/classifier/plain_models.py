@@ -1,7 +1,7 @@
 """The default and the fast models in plain torch, for a stored classifier.
 
 Importing timm and Transformers takes longer than all else before the first answer. These run the
-same operations on the same weights. Any other model is still built by its own library.
+same weights. Any other model is still built by its own library.
 """
 
 import json
@@ -14,6 +14,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
 
 from shotlab.models.pretrained.encoder import CONFIG, NOTE, WEIGHTS
 from shotlab.models.pretrained.hub import HubEncoder
@@ -35,10 +36,13 @@ class Step(nn.Module):
         super().__init__()
         self.run = run
         for name in [name for name in weights if name.startswith(prefix)]:
-            self.register_buffer(name.removeprefix(prefix).replace(".", "/"), weights.pop(name))
+            self.put(name.removeprefix(prefix), weights.pop(name))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.run(self, x)
+
+    def put(self, name: str, values: Tensor | None) -> None:
+        self.register_buffer(name.replace(".", "/"), values)
 
     def get(self, name: str) -> Any:
         return self._buffers.get(name.replace(".", "/"))
@@ -47,15 +51,24 @@ class Step(nn.Module):
         return self.get(f"{name}.weight"), self.get(f"{name}.bias")
 
     def conv(self, x: Tensor, name: str, norm: str = "", stride: int = 1) -> Tensor:
-        """A padded convolution, and then the batch norm named `norm`, if any."""
+        """A padded convolution. The batch norm named `norm` is folded into it at its first use."""
+        if (variance := self.get(f"{norm}.running_var")) is not None:
+            kernel, bias = fuse_conv_bn_weights(
+                *self.pair(name), self.get(f"{norm}.running_mean"), variance, 1e-5, *self.pair(norm)
+            )
+            self.put(
+                f"{name}.weight", kernel.detach().contiguous(memory_format=torch.channels_last)
+            )
+            self.put(f"{name}.bias", bias.detach())
+            self.put(f"{norm}.running_var", None)
         weight, bias = self.pair(name)
         groups = x.shape[1] // weight.shape[1]
-        x = F.conv2d(x, weight, bias, stride, weight.shape[2] // 2, groups=groups)
-        mean, variance = self.get(f"{norm}.running_mean"), self.get(f"{norm}.running_var")
-        return F.batch_norm(x, mean, variance, *self.pair(norm)) if norm else x
+        return F.conv2d(x, weight, bias, stride, weight.shape[2] // 2, groups=groups)
 
 
 class PlainEncoder(HubEncoder):
+    probe_images = 0
+
     def forward(self, images: Tensor) -> Tensor:
         stem, layers, head = self.network.children()
         return head(layers(stem(self.normalised(images))))

@@ -30,7 +30,7 @@ class Reader(nn.Module):
         self.parts: list[tuple[int, str]] = []
         self.sizes: list[int] = []
         for number, encoder in enumerate(encoders):
-            probe = torch.zeros(1, encoder.resolution, encoder.resolution, 3)
+            probe = torch.zeros(encoder.probe_images, encoder.resolution, encoder.resolution, 3)
             self.models.append(layers := Layers(encoder, probe, layout=fast))
             with torch.no_grad():
                 reading = layers(probe)

@@ -27,6 +27,9 @@ class Encoder(nn.Module):
     the names inside a state dict vary between releases of the libraries that build models.
     """
 
+    # How many images it takes to show its layers' shapes. Not every model takes an empty batch.
+    probe_images = 1
+
     def __init__(self, name: str, resolution: int, files: Mapping[str, Path]) -> None:
         super().__init__()
         self.name, self.resolution = name, resolution
