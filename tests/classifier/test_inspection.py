@@ -145,7 +145,7 @@ def test_evaluate_gives_the_balanced_accuracy_and_the_confusion(
     assert share == pytest.approx(11 / 12)
     assert "Balanced accuracy: 91.7% (95% interval" in done.stdout
     assert re.search(r"\nblue +3 +0 +1\n", done.stdout)
-    assert "no class other, so the accuracy leaves them out" in caplog.text
+    assert "no class other, so the accuracy leaves its images out" in caplog.text
     assert "copies" not in caplog.text
     assert "as --good: blue" in str(
         shotlab("evaluate", "--model", model, new, "--good", "x").exception

@@ -166,7 +166,7 @@ def test_the_report_has_every_method_and_pools_the_seeds(project, copy):
         ",".join(results.columns[:9]) == "dataset,method,way,shot,metric,mean,ci95,episodes,seeds"
     )
     methods = results.groupby("dataset")["method"].nunique().to_dict()
-    assert methods == {"glyphs": 15 + 7, "symbols": 4, "sinusoid": 4 + 4}
+    assert methods == {"glyphs": 24 + 7, "symbols": 4, "sinusoid": 4 + 4}
 
     edit_params(copy, ONLY_BASELINES | {"seeds": [0, 1]})
     run_report(run_all(copy, ["pretrain@demo-glyphs-1", "evaluate@demo-glyphs-1"]))
@@ -187,7 +187,8 @@ def test_the_report_is_whole(project):
     assert "The data is synthetic" in text
     assert not re.search(r"\bnan\b", text)
     checks = pd.read_csv(project / "reports/demo/claims.csv").query("verdict == 'not run'")
-    assert set(checks.query("way == 5")["dataset"]) == {"mini_imagenet"}
+    lacking = set(checks.query("way == 5 and dataset != 'mini_imagenet'")["claim"])
+    assert lacking == {"second_order_apart", "more_operations_apart"}
     figures = {f"figures/{path.name}" for path in project.glob("reports/demo/figures/*.png")}
     assert set(re.findall(r"\]\((figures/.*?)\)", text)) == figures
     assert len(figures) == len(list(project.glob("reports/demo/figures/*.pdf"))) >= 12
@@ -201,7 +202,8 @@ def test_what_is_taken_out_loses_its_stages_and_is_marked_not_run(project, tmp_p
     run_report(tmp_path)
     claims = pd.read_csv(tmp_path / "reports/demo/claims.csv")
     ran = set(claims.query("verdict != 'not run'")["claim"])
-    assert ran == {"metadapt_vs_resnet12", "controllers", "flip", "finetune"}
+    names = "metadapt_vs_resnet12", "controllers", "flip", "finetune"
+    assert ran == {name + reading for name in names for reading in ("", "_apart")}
     assert set(claims.query("dataset == 'mini_imagenet'")["verdict"]) == {"not run"}
 
 
@@ -214,7 +216,7 @@ def test_a_new_evaluation_parameter_rescores_only_the_methods_that_use_it(copy, 
     )
     edit_params(copy, {"evaluate.finetune.steps": 2})
     run_stage(copy, "evaluate@demo-glyphs-0")
-    assert list(computed) == ["metadapt", "s_metadapt"]
+    assert list(computed) == ["metadapt", "metadapt_apart", "resnet12_finetune", "s_metadapt"]
 
 
 def test_scoring_one_method_leaves_the_others_scores_and_checks_alone(copy):

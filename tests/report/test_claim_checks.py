@@ -106,7 +106,7 @@ def test_each_reading_is_judged_by_its_own_rows_and_checks(empty):
         for name, test in (("dag_uniform_apart", 40), ("dag_first_order_apart", 43)):
             store(name, seed=seed, test=test)
         searched(seed, "dag_first_order", 0.1)
-        searched(seed, "dag_first_order_apart", 2.0)
+        searched(seed, "dag_first_order_apart", 2.0, alpha_fold="classes")
     found = {one.claim.name: one for one in findings("metadapt") if one.setting.shot == 1}
     assert found["optimised_alpha"].verdict == "not tested"
     assert found["optimised_alpha_apart"].verdict == "gain"

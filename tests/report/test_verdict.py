@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shotlab.evaluation.claim import Check, Claim
-from shotlab.report.metadapt.claims import CLAIMS
+from shotlab.report.metadapt.claims import claims as metadapt_claims
 from shotlab.report.results import Setting
 from shotlab.report.statistics import Estimate, estimate
 from shotlab.report.verdict import Finding, against_paper, checked, findings_of, verdict
@@ -31,7 +31,7 @@ def share_of_reports(rng, effect, seeds, claims, calls, reports=400):
     return np.mean([any(one.verdict in calls for one in some if one.primary) for some in found])
 
 
-PRIMARY = [Claim(**vars(one) | {"checks": ()}) for one in CLAIMS if one.primary]
+PRIMARY = [Claim(**vars(one) | {"checks": ()}) for one in metadapt_claims(None) if one.primary]
 
 
 @pytest.mark.parametrize("seeds", [3, 5])

@@ -110,7 +110,7 @@ def test_the_ensemble_is_stored_whole_and_sees_each_image_by_itself(tmp_path, si
         ({"best_variants.best.datasets": ["glyphs"]}, "two methods are named best"),
         ({"best_transductive.head": "tin"}, 'best_transductive: There is no head "tin"'),
         ({"best_transductive.head": "ridge"}, "ridge, which is inductive"),
-        ({"best_members.upright.compiled": True}, "multiples of 32"),
+        ({"best_members.upright.compiled": True}, "multiples of 16"),
         ({"evaluate.learners.best.flip": True}, "takes only episodes"),
     ],
 )
