@@ -23,11 +23,13 @@ from shotlab.pipeline.run.failures import plain_errors
 from shotlab.report.results import Setting, series_of
 
 # The committed weights are those of this profile, data set and seed.
-PROFILE, DATASET, SEED = "laptop", "fc100", 0
+PROFILE, DATASET, SEED = "best_large", "fc100", 0
 PARAMS, REPORT = Path(f"profiles/{PROFILE}.yaml"), Path(f"reports/{PROFILE}/best.md")
 MODEL = Path(f"models/best-{DATASET}.safetensors")
-# In points: of the mean, and of an average episode. 16-bit weights change a few close calls.
+# In points: of the mean, and of an average episode. Packed weights change a few close calls.
 MEAN, EPISODE = 0.05, 0.25
+MOST_BYTES = 9.9e6
+NORM_EPSILON = 1e-5
 
 
 def scoring_of(lab: Lab, dataset: str, seed: int) -> Scoring:
@@ -35,18 +37,35 @@ def scoring_of(lab: Lab, dataset: str, seed: int) -> Scoring:
     return Scoring(lab, method, dataset, seed)
 
 
-def pack(source: Path, target: Path) -> None:
-    """Write the same model in half the bytes."""
+def pack(source: Path, target: Path, most_bytes: float = MOST_BYTES) -> None:
+    """Write the same model in 16 bits and, until it fits, its largest kernels in 8."""
     header, arrays = read_arrays(source, "model")
-    halved = {name: x.astype(np.float16) if x.ndim > 1 else x for name, x in arrays.items()}
-    write_arrays(target, "model", header, halved)
+    packed = {name: x.astype(np.float16) if x.ndim > 1 else x for name, x in arrays.items()}
+    kernels = [name for name in arrays if name.endswith(".conv.weight")]
+    for name in sorted(kernels, key=lambda name: -arrays[name].size):
+        if sum(x.nbytes for x in packed.values()) > most_bytes:
+            packed |= in_bytes(arrays, name.removesuffix(".conv.weight"))
+    write_arrays(target, "model", header, packed)
+
+
+def in_bytes(arrays: dict[str, np.ndarray], layer: str) -> dict[str, np.ndarray]:
+    """A layer whose kernel is whole numbers. Its batch norm's statistics undo their scale."""
+    kernel, mean, variance = (
+        f"{layer}.{part}" for part in ("conv.weight", "norm.running_mean", "norm.running_var")
+    )
+    scale = 127 / np.abs(arrays[kernel]).max((1, 2, 3))
+    return {
+        kernel: np.round(arrays[kernel] * scale[:, None, None, None]).astype(np.int8),
+        mean: arrays[mean] * scale,
+        variance: (arrays[variance] + NORM_EPSILON) * scale**2 - NORM_EPSILON,
+    }
 
 
 def reported(report: str, dataset: str, seed: int) -> list[float]:
     """That seed's row in the report's table of seeds."""
     row = re.search(rf"^\| {dataset} +\| `{BEST}` +\| +{seed} +\|([\d. |]+)$", report, re.MULTILINE)
     if not row:
-        raise ShotlabError(f"The report has no seed {seed} of {BEST}. Run `make report`.")
+        raise ShotlabError(f"The report has no seed {seed} of {BEST}. Rebuild the report.")
     return [float(cell) for cell in row[1].replace("|", " ").split()]
 
 

@@ -176,15 +176,18 @@ def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch,
 
 
 @torch.no_grad()
-def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(tmp_path):
+@pytest.mark.parametrize(("most_bytes", "share", "error"), [(1e9, 0.6, 0.003), (0, 0.5, 0.03)])
+def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(
+    tmp_path, most_bytes, share, error
+):
     data, member = blobs(per_class=4), Member(MEMBER.changed({"widths": [8, 16, 32, 32]}))
     params = BestParams(members=["a"], resemblance={"weight": 0.3, "width": 32, "steps": 30})
     network = ensemble_of({"a": member}, params, data, Hardware())
     network.save(whole := tmp_path / "whole.safetensors", "")
-    pack(whole, packed := tmp_path / "packed.safetensors")
-    assert packed.stat().st_size < 0.6 * whole.stat().st_size
+    pack(whole, packed := tmp_path / "packed.safetensors", most_bytes)
+    assert packed.stat().st_size < share * whole.stat().st_size
     images = torch.tensor(data.images)
-    torch.testing.assert_close(load_model(packed)(images), network(images), rtol=0, atol=0.01)
+    assert (load_model(packed)(images) - network(images)).norm() < error * network(images).norm()
 
 
 def test_the_committed_weights_are_of_the_recipe_that_they_are_verified_against():
@@ -192,7 +195,7 @@ def test_the_committed_weights_are_of_the_recipe_that_they_are_verified_against(
     network = load_model(ROOT / MODEL)
     assert network.params == readout.params
     assert network.widths == [member.params.widths for member in members]
-    assert sum(file.stat().st_size for file in (ROOT / MODEL.parent).iterdir()) < 8e6
+    assert sum(file.stat().st_size for file in (ROOT / MODEL.parent).iterdir()) < 10e6
 
 
 def test_compute_is_one_seeds_with_the_teachers_and_is_unknown_without_a_count(monkeypatch):
