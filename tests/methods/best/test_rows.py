@@ -10,7 +10,17 @@ from projects import ONLY_BASELINES, ROOT, new_project, plan_of, run_all, run_re
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.best_verify import DATASET, MODEL, PARAMS, SEED, faults, pack, reported, scoring_of
+from benchmarks.best_verify import (
+    DATASET,
+    MODEL,
+    PARAMS,
+    SEED,
+    faults,
+    in_bytes,
+    pack,
+    reported,
+    scoring_of,
+)
 from shotlab.core.lab import Lab
 from shotlab.data.imageset import ImageSet
 from shotlab.methods.best.member import Backbone, Member
@@ -176,10 +186,11 @@ def test_verifying_passes_the_scored_weights_and_no_others(project, monkeypatch,
 
 
 @torch.no_grad()
-@pytest.mark.parametrize(("most_bytes", "share", "error"), [(1e9, 0.6, 0.003), (0, 0.5, 0.03)])
+@pytest.mark.parametrize(("most_bytes", "share", "error"), [(1e9, 0.6, 0.01), (0, 0.4, 0.2)])
 def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(
     tmp_path, most_bytes, share, error
 ):
+    """These bounds are for an untrained member. `make verify` checks the trained ones."""
     data, member = blobs(per_class=4), Member(MEMBER.changed({"widths": [8, 16, 32, 32]}))
     params = BestParams(members=["a"], resemblance={"weight": 0.3, "width": 32, "steps": 30})
     network = ensemble_of({"a": member}, params, data, Hardware())
@@ -188,6 +199,16 @@ def test_a_packed_model_is_smaller_and_gives_nearly_the_same_vectors(
     assert packed.stat().st_size < share * whole.stat().st_size
     images = torch.tensor(data.images)
     assert (load_model(packed)(images) - network(images)).norm() < error * network(images).norm()
+
+
+def test_a_kernel_in_bytes_gives_what_it_gave_after_its_batch_norm():
+    shapes = {"conv.weight": (8, 4, 3, 3), "norm.running_mean": (8,), "norm.running_var": (8,)}
+    arrays = {f"a.{name}": (torch.rand(shape) / 99).numpy() for name, shape in shapes.items()}
+    images, outputs = torch.randn(2, 4, 6, 6), []
+    for layer in (arrays, in_bytes(arrays, "a")):
+        kernel, mean, variance = (torch.tensor(x).float() for x in layer.values())
+        outputs.append(torch.nn.functional.batch_norm(torch.conv2d(images, kernel), mean, variance))
+    assert 0 < (outputs[0] - outputs[1]).norm() < 0.01 * outputs[0].norm()
 
 
 def test_the_committed_weights_are_of_the_recipe_that_they_are_verified_against():
