@@ -53,13 +53,13 @@ class Step(nn.Module):
     def conv(self, x: Tensor, name: str, norm: str = "", stride: int = 1) -> Tensor:
         """A padded convolution. The batch norm named `norm` is folded into it at its first use."""
         if (variance := self.get(f"{norm}.running_var")) is not None:
-            kernel, bias = fuse_conv_bn_weights(
+            kernel, shift = fuse_conv_bn_weights(
                 *self.pair(name), self.get(f"{norm}.running_mean"), variance, 1e-5, *self.pair(norm)
             )
             self.put(
                 f"{name}.weight", kernel.detach().contiguous(memory_format=torch.channels_last)
             )
-            self.put(f"{name}.bias", bias.detach())
+            self.put(f"{name}.bias", shift.detach())
             self.put(f"{norm}.running_var", None)
         weight, bias = self.pair(name)
         groups = x.shape[1] // weight.shape[1]
