@@ -20,8 +20,11 @@ PAPER, CLASSIFIER = (
     (ROOT / "docs" / f"tutorial-{name}.md").read_text(encoding="utf-8")
     for name in ("paper", "classifier")
 )
-# The tests of the pipeline run the whole of it.
-RUN_ELSEWHERE = {"make repro\nsource .venv/bin/activate", "dvc repro"}
+# The tests of the pipeline run these, on synthetic images.
+RUN_ELSEWHERE = {
+    "make repro\nsource .venv/bin/activate",
+    "shotlab reproduce resnet12 --profile laptop --seed 0",
+}
 
 
 def steps(page):
@@ -61,7 +64,6 @@ def test_the_paper_tutorial_prints_what_its_page_shows(tmp_path, monkeypatch, ca
         else:
             assert printed_by(line) == shown
     assert (tmp_path / "reports/laptop/README.md").exists()
-    assert "profile: laptop\nseeds: [0]\n" in (tmp_path / "params.yaml").read_text()
 
 
 def test_the_claims_that_the_paper_tutorial_quotes_are_in_the_report():
