@@ -209,7 +209,8 @@ class Scoring:
     def counts(self) -> dict[str, int]:
         """The number of episodes of each split. Training classes get as many as validation's."""
         cap = self.lab.at(f"evaluate.learners.{self.method.name}.episodes") or sys.maxsize
-        test, other = self.protocol.test_episodes, self.protocol.val_episodes
+        own = self.lab.at(f"evaluate.learners.{self.method.name}.val_episodes")
+        test, other = self.protocol.test_episodes, own or self.protocol.val_episodes
         return {
             split: min(test if split == "test" else other, cap, self.most_episodes)
             for split in self.method.splits
@@ -232,6 +233,7 @@ class Scoring:
             "evaluate": self.protocol.model_dump(),
             "method": self.method.params,
             "episodes": self.lab.at(f"evaluate.learners.{self.method.name}.episodes"),
+            "val_episodes": self.lab.at(f"evaluate.learners.{self.method.name}.val_episodes"),
             "also_score": also if self.variations else None,
         }
 

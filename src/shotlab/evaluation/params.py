@@ -89,7 +89,8 @@ class OracleParams(Params):
 
 
 class LearnerParams(AdaptationParams):
-    """How one method is scored. `episodes` is a cap, for a slow method.
+    """How one method is scored. `episodes` is a cap, for a slow method, and `val_episodes`
+    replaces `evaluate.val_episodes`.
 
     `model` is `pixels`, the stage `pretrain`, `search`, `controllers`, `search_apart` or
     `controllers_apart`, a listed ablation, or `own` for the method's own ablation or transfer.
@@ -98,6 +99,7 @@ class LearnerParams(AdaptationParams):
 
     model: Name = "own"
     episodes: EpisodeCount | None = None
+    val_episodes: EpisodeCount | None = None
 
 
 class EvaluateParams(ProtocolParams):

@@ -5,7 +5,8 @@ import pytest
 import torch
 from helpers import PRETRAIN, SEARCH, assert_identical, blobs, changed_keys, snapshot
 
-from shotlab.methods.metadapt.bilevel import first_order, second_order
+from shotlab.core.hashing import derive_seed
+from shotlab.methods.metadapt.bilevel import _look_ahead, first_order, second_order
 from shotlab.methods.metadapt.features import StemFeatures, Tasks
 from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.search import BlockAndHead, SearchJob
@@ -42,6 +43,8 @@ def test_the_second_order_step_agrees_with_autograd():
     ]
     (exact,) = torch.autograd.grad(alpha_loss(ahead, alpha), alpha)
 
+    for x, gradient in zip(w, gradients, strict=True):
+        x.grad = gradient.detach()
     approximate = second_order(of_w_loss, of_alpha_loss, optimizer, alpha, lr, radius=1e-6)
     torch.testing.assert_close(approximate, exact, rtol=1e-5, atol=1e-9)
     without_the_correction = first_order(of_alpha_loss, ahead, alpha)
@@ -56,6 +59,24 @@ def test_the_alpha_step_leaves_w_momentum_and_statistics_alone(features, update)
     gradient = job.alpha_gradient(features.tasks(job.w_fold, SEARCH.episode, 2, 0), 1)
     assert gradient.abs().min() > 0
     assert_identical((job.model.state_dict(), job.w_optimizer.state_dict()["state"]), before)
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_w_takes_the_step_that_alpha_looked_ahead_by_under_the_same_noise(features, parts):
+    params = SEARCH.changed({"block.mixing": "gumbel", "micro_batches": parts})
+    job = SearchJob(features, params, 0)
+    w, alpha_gradient = list(job.model.weights().values()), job.alpha_gradient
+
+    def checked(tasks, step):
+        of_w_loss = job.model.gradient(tasks, job.batch, derive_seed(0, "w noise", step))
+        torch.testing.assert_close(of_w_loss(w, job.alpha.detach()), [x.grad for x in w])
+        ahead[:] = _look_ahead(job.w_optimizer, params.lr)
+        return alpha_gradient(tasks, step)
+
+    job.alpha_gradient, ahead = checked, []
+    for step in range(2):
+        job.step(step)
+        torch.testing.assert_close(w, ahead)
 
 
 def test_both_sides_of_the_finite_difference_see_the_same_noise(features):

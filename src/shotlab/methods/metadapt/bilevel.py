@@ -28,14 +28,13 @@ def second_order(
 ) -> Tensor:
     """∇α L_α(w', α), where w' is w after the step that `optimizer` would take on L_w (Eq. 5).
 
-    By the chain rule this is ∇α L_α - lr · ∇²αw L_w · ∇w' L_α. The product is a central
-    difference of ∇α L_w, taken at a distance `radius` from w. All but that difference
-    is computed under `lower_precision`.
+    w must hold its gradient of L_w. By the chain rule the result is
+    ∇α L_α - lr · ∇²αw L_w · ∇w' L_α. The product is a central difference of ∇α L_w, taken at a
+    distance `radius` from w. All but that difference is computed under `lower_precision`.
     """
     w = optimizer.param_groups[0]["params"]
     with lower_precision():
-        ahead = _look_ahead(optimizer, of_w_loss(w, alpha.detach()), lr)
-        direct, *direction = of_alpha_loss(ahead, alpha)
+        direct, *direction = of_alpha_loss(_look_ahead(optimizer, lr), alpha)
 
     epsilon = radius / torch.nn.utils.get_total_norm(direction).clamp(min=1e-12)
     plus, minus = (
@@ -50,12 +49,12 @@ def second_order(
 
 
 @torch.no_grad()
-def _look_ahead(optimizer: SGD, gradients: Sequence[Tensor], lr: float) -> list[Tensor]:
+def _look_ahead(optimizer: SGD, lr: float) -> list[Tensor]:
     """The weights after one step, with momentum and weight decay, leaving `optimizer` as it is."""
     group = optimizer.param_groups[0]
     ahead = []
-    for weight, gradient in zip(group["params"], gradients, strict=True):
-        moved = weight.sub(gradient, alpha=lr).sub_(weight, alpha=lr * group["weight_decay"])
+    for weight in group["params"]:
+        moved = weight.sub(weight.grad, alpha=lr).sub_(weight, alpha=lr * group["weight_decay"])
         if (velocity := optimizer.state.get(weight, {}).get("momentum_buffer")) is not None:
             moved.sub_(velocity, alpha=lr * group["momentum"])
         ahead.append(moved.requires_grad_())

@@ -23,7 +23,10 @@ def joined(first: Tensor, second: Tensor) -> Tensor:
 
 
 class AdaptiveBlock(nn.Module):
+    """A job may set `compiled`. It is not stored, so a loaded block needs no compiler."""
+
     temperature: Tensor
+    compiled = False
 
     def __init__(self, inputs: int, outputs: int, params: BlockParams, drop: nn.Module) -> None:
         super().__init__()
@@ -69,7 +72,7 @@ class AdaptiveBlock(nn.Module):
             # On a GPU, finding the unused operations would wait for the host.
             sparse = self.gumbel and x.is_cpu and not (self.training or weights.requires_grad)
             if source not in sources:
-                sources[source] = Node(nodes[source])
+                sources[source] = Node(nodes[source], compiled=self.compiled)
             output = edge(nodes[source], weights, sparse=sparse, node=sources[source])
             nodes[target] = nodes[target] + output if target in nodes else output
             used.append(weights)

@@ -5,11 +5,13 @@ Each operation can multiply its output by a `gain` that is not negative.
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shotlab.methods.metadapt.compiled_operation import compiled_operation
 from shotlab.methods.metadapt.small_maps import SmallMaps
-from shotlab.models.resnet12 import ConvNorm, normalised
+from shotlab.models.resnet12 import SLOPE, ConvNorm, normalised
 
 
 class Skip(nn.Module):
@@ -67,11 +69,15 @@ def operation(name: str, inputs: int, outputs: int) -> nn.Module:
 
 
 class Node:
-    """(episodes, images, channels, height, width) maps, and the work that their edges share."""
+    """(episodes, images, channels, height, width) maps, and the work that their edges share.
 
-    def __init__(self, x: Tensor) -> None:
+    With `compiled`, small float32 maps meet their convolutions and batch norms in C++.
+    """
+
+    def __init__(self, x: Tensor, *, compiled: bool = False) -> None:
         self.images = x.flatten(0, 1)
         self.small = SmallMaps(self.images) if SmallMaps.suit(self.images) else None
+        self.compiled = compiled and bool(self.small) and x.dtype == torch.float32
         self.pools: dict[type, Tensor] = {}
 
     def pooled(self, layer: PoolNorm) -> Tensor:
@@ -82,6 +88,12 @@ class Node:
 
     def through(self, layer: nn.Module, gain: Tensor | None) -> Tensor:
         """What `layer(images, gain)` gives, using the work that the edges share."""
+        if isinstance(layer, PoolNorm) and self.compiled:
+            _, norm, widen = layer
+            return widen(compiled_operation(self.pooled(layer), None, norm, gain))
+        if isinstance(layer, ConvNorm) and self.compiled:
+            slope = SLOPE if layer.activate else 1
+            return compiled_operation(self.images, layer.conv.weight, layer.norm, gain, slope)
         if isinstance(layer, PoolNorm):
             return layer.finish(self.pooled(layer), gain)
         if isinstance(layer, ConvNorm) and self.small:

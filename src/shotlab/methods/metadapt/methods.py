@@ -16,6 +16,7 @@ from shotlab.methods.baselines import GROUP, MODELS, PRETRAIN, on_pretrained_ste
 from shotlab.methods.metadapt import recipes
 from shotlab.methods.metadapt.blurred import BLURRED_STEM
 from shotlab.methods.metadapt.learner import AdaptiveLearner
+from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import (
     ControllerParams,
     FeatureParams,
@@ -136,6 +137,8 @@ def row(lab: Lab, name: str, recipe: Recipe, entry: LearnerParams, **fields: Any
 
 def _learner(entry: LearnerParams, scoring: Scoring) -> Learner:
     network, evaluate = on_pretrained_stem(scoring), scoring.lab.evaluate
+    if isinstance(network, SearchedNetwork):
+        network.use_compiled()
     if not entry.adapts:
         return network
     return AdaptiveLearner(network, entry, evaluate.finetune, evaluate.oracle)

@@ -41,6 +41,11 @@ class SearchedNetwork(PretrainedNetwork):
             hub,
         )
 
+    def use_compiled(self) -> None:
+        """From now on a graph runs in C++, if `search.compiled` says so."""
+        if isinstance(self.block, AdaptiveBlock):
+            self.block.compiled = self.search.compiled
+
     @torch.no_grad()
     def start_from(self, pretrained: PretrainedNetwork, alpha: Tensor | None = None) -> None:
         """Take the stem and the head's scale, and for a warm start the last block too."""

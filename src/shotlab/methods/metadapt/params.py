@@ -45,9 +45,12 @@ class SearchParams(SGDParams):
     `pool` replaces `pretrain.pool` for the new block. `head_scale` is the logits' starting scale:
     set it after pre-training by classification, which learns none. Gumbel mixing's `temperature`
     falls to `temperature_end`.
+
+    `compiled` runs the graph in C++ for the search, the paper's controllers and scoring. It needs
+    GCC and widths that are multiples of 16, and acts on float32 maps of 4×4 on a CPU alone.
     """
 
-    ADDED = ("alpha_fold", "pool")
+    ADDED = ("alpha_fold", "pool", "compiled")
 
     block: BlockParams = BlockParams()
     episode: EpisodeShape = EpisodeShape()
@@ -66,6 +69,7 @@ class SearchParams(SGDParams):
     head_scale: PositiveFloat | None = None
     temperature: PositiveFloat = 1.0
     temperature_end: PositiveFloat = 0.1
+    compiled: bool = False
 
     @model_validator(mode="after")
     def _fits_the_block(self) -> Self:

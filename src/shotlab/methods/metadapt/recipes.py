@@ -16,7 +16,7 @@ from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.data.params import ValidationParams
 from shotlab.methods.baselines import PRETRAIN
-from shotlab.methods.metadapt.block import AdaptiveBlock
+from shotlab.methods.metadapt.block import ADAPTER_WIDTH, AdaptiveBlock
 from shotlab.methods.metadapt.controller_training import (
     ControllerJob,
     adaptation_summary,
@@ -28,6 +28,7 @@ from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import ControllerParams, FeatureParams, SearchParams
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
+from shotlab.models.native.compiled_layer import MULTIPLE
 from shotlab.models.network import PretrainedNetwork
 from shotlab.training.device import BATCH
 from shotlab.training.recipe import Recipe, Run, Training, validation_draws
@@ -88,6 +89,9 @@ def _search_params(run: Run, fixed: Changes | None = None) -> SearchParams:
         raise lab.error(
             f"{place}: the block is {width} wide. Make it at least the stem's {inputs}."
         )
+    widths = [search.block.width or ADAPTER_WIDTH] if pretrain.on_hub else [inputs, width]
+    if search.compiled and any(one % MULTIPLE for one in widths):
+        raise lab.error(f"{place}: compiled needs widths that are multiples of {MULTIPLE}.")
     return search
 
 
@@ -189,9 +193,9 @@ def controller_draws(run: Run, place: str = "controllers") -> Iterator[Draw]:
 
 def _controllers(run: Run) -> Training:
     searched = cast(SearchedNetwork, load_model(search_of(run).model_file()))
-    return controller_training(
-        run, ControllerJob(stem_features(run), searched, run.params, run.seed)
-    )
+    job = ControllerJob(stem_features(run), searched, run.params, run.seed)
+    job.network.use_compiled()
+    return controller_training(run, job)
 
 
 def controller_training(run: Run, job: ControllerJob) -> Training:

@@ -75,6 +75,7 @@ class SearchJob:
                 features.pretrained.pretrain, params, features.pretrained.hub
             )
         features.hardware.place(self.network).start_from(features.pretrained, alpha)
+        self.network.use_compiled()
         self.model = BlockAndHead(self.network.block, self.network.head)
         self.batch = MicroBatches(
             self.model, features.hardware.team, params.episodes_per_step, params.micro_batches
@@ -100,16 +101,18 @@ class SearchJob:
             block.temperature.fill_(params.temperature * fall**done)
 
         w_tasks = self._tasks(self.w_fold, "w", step)
+        metrics = self.features.hardware.autocast()(lambda part: self.model(w_tasks[part]))
+        with seeded(derive_seed(self.seed, "w noise", step)):
+            loss, accuracy = self.batch.backward([self.w_optimizer], metrics)
+        # α looks ahead by the very step that w then takes, so one gradient serves both.
         if params.alpha_update != "none":
             self.alpha.grad = self.alpha_gradient(w_tasks, step)
             step_at(self.alpha_optimizer, cosine(params.alpha_lr, params.alpha_lr_end, done))
-        metrics = self.features.hardware.autocast()(lambda part: self.model(w_tasks[part]))
-        loss, accuracy = self.batch.backward([self.w_optimizer], metrics)
         step_at(self.w_optimizer, rate(params, step))  # Eq. 4
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def alpha_gradient(self, w_tasks: Tasks, step: int) -> Tensor:
-        """The gradient that α follows, in float32: bfloat16 would round the difference away."""
+        """What α follows, once w has its gradient. bfloat16 would round the difference away."""
 
         def gradient(tasks: Tasks, name: str) -> Gradient:
             return self.model.gradient(tasks, self.batch, derive_seed(self.seed, name, step))

@@ -32,9 +32,8 @@ def _third_factor(product: np.ndarray, first: np.ndarray, second: np.ndarray) ->
     return np.linalg.pinv(pairs) @ product.reshape(len(pairs), -1)
 
 
-@cache
-def _matrices(size: int, dtype: torch.dtype) -> tuple[np.ndarray, ...]:
-    """(points, positions) for a map, (points, taps) for a kernel, and (positions, points) back.
+def along_an_axis(size: int) -> list[np.ndarray]:
+    """(points, positions) for a map, (points, taps) for a kernel, and (points, positions) back.
 
     Two of them evaluate polynomials, and the third interpolates the longest: the product of map
     and kernel or, with a point fewer for a kernel that is wider than the map, the kernel itself.
@@ -48,8 +47,14 @@ def _matrices(size: int, dtype: torch.dtype) -> tuple[np.ndarray, ...]:
         back = of_map[:, ::-1]
         of_kernel = _third_factor(convolution.swapaxes(1, 2), of_map, back)
     # What is left of a zero would become a subnormal number, which some processors are slow at.
-    exact = (np.where(abs(one) < 1e-12, 0, one) for one in (of_map, of_kernel, back.T))
-    return tuple(np.kron(matrix, matrix).astype(DTYPES[dtype]) for matrix in exact)
+    return [np.where(abs(one) < 1e-12, 0, one) for one in (of_map, of_kernel, back)]
+
+
+@cache
+def _matrices(size: int, dtype: torch.dtype) -> tuple[np.ndarray, ...]:
+    """Those of `along_an_axis` for both axes at once, with the last as (positions, points)."""
+    of_map, of_kernel, back = along_an_axis(size)
+    return tuple(np.kron(one, one).astype(DTYPES[dtype]) for one in (of_map, of_kernel, back.T))
 
 
 def _times(matrix: np.ndarray, batch: Tensor) -> Tensor:

@@ -32,17 +32,6 @@ struct Layer {
 
 constexpr int GROUP = 48;  // Of tiles, so that each matrix of the kernel serves many while cached.
 
-// Room that a thread keeps between calls.
-template <int USE>
-float* room(long size) {
-  struct alignas(64) Line {
-    float numbers[16];
-  };
-  static thread_local std::vector<Line> lines;
-  lines.resize(std::max<size_t>(lines.size(), size / 16 + 1));
-  return lines.data()->numbers;
-}
-
 // For each point, a matrix of (GROUP, channels). The gaps keep rows out of each other's cache sets.
 struct Points {
   long row, step;

@@ -59,6 +59,17 @@ INLINE void transform(int count, From from, To to) {
                                [&](int i, Vec x) { store(to(i) + lane, x); });
 }
 
+// Room that a thread keeps between calls.
+template <int USE>
+float* room(long size) {
+  struct alignas(64) Line {
+    float numbers[16];
+  };
+  static thread_local std::vector<Line> lines;
+  lines.resize(std::max<size_t>(lines.size(), size / 16 + 1));
+  return lines.data()->numbers;
+}
+
 // The addresses of cells that lie `step` apart.
 struct Every {
   Every(float* start, long step) : start(start), step(step) {}
