@@ -109,6 +109,8 @@ def _type(schema: Schema) -> str:
 
 def _limits(schema: Schema) -> str:
     own = [words.format(schema[key]) for key, words in LIMITS.items() if key in schema]
+    if schema.get("minItems", 0) == schema.get("maxItems"):
+        own = [f"length {schema['minItems']}"]
     each = "" if "anyOf" in schema else "each "
     found = filter(None, map(_limits, _inner(schema)))
     inner = [limits if limits.startswith(each) else each + limits for limits in found]

@@ -1,4 +1,4 @@
-# The real data sets with narrow networks and short training, for two CPU cores.
+# The real data sets with networks and trainings that are small enough for two CPU cores.
 # The protocols for MetAdapt and B-SMALL are beside the report, in reports/laptop/.
 # docs/parameters.md describes every parameter.
 profile: laptop
@@ -46,51 +46,51 @@ validation:
 
 pretrain:
   objective: classification
-  steps: 1500
-  validate_every: 500
+  steps: 3000
+  validate_every: 1000
   keep: last
   batch_size: 128
-  lr: 0.2
-  schedule: one_cycle
+  muon_lr: 0.04
+  lr: 0.004
+  schedule: triangle
   momentum: 0.9
-  weight_decay: 0.0005
-  label_smoothing: 0.1
+  weight_decay: 0.01
+  classifier_hidden: 512
+  classifier_layers: 2
+  stem_loss: 1.0
   head: svm
-  pool: false
+  pool: true
   normalise: true
+  compiled: true
   backbone:
-    widths: [8, 16, 32, 32]
+    widths: [16, 48, 96, 96]
     dropout: 0.0
-  augment: {crop_padding: 4, jitter: 0.4, flip: true}
+  augment: {crop_padding: 2, jitter: 0.0, flip: true}
 
 features:
   views: 1
 
 tune:
-  trials: 6
-  startup_trials: 4
-  steps: 300
-  validate_every: 75
-  pruner: halving
-  reuse: true
-  space:
-    lr: {low: 0.05, high: 0.15, log: true}
-    alpha_lr: {low: 0.04, high: 0.1, log: true}
+  trials: 0
+  steps: 250
+  validate_every: 125
 
 search:
-  steps: 600
-  validate_every: 150
+  steps: 500
+  validate_every: 250
   keep: last
   episodes_per_step: 1
   episode: {way: 5, shot: 5, queries: 6}
   warm_start: false
+  pool: false
+  compiled: true
   head_scale: 25.0
-  lr: 0.1
+  lr: 0.4
   schedule: cosine
   momentum: 0.9
   weight_decay: 0.0005
   alpha_update: second_order
-  alpha_lr: 0.05
+  alpha_lr: 0.08
   alpha_lr_end: 0.004
   alpha_beta1: 0.5
   alpha_beta2: 0.99
@@ -103,14 +103,9 @@ search:
     mixing: softmax
 
 tune_controllers:
-  trials: 3
-  startup_trials: 3
-  steps: 750
+  trials: 0
+  steps: 500
   validate_every: 250
-  pruner: halving
-  reuse: true
-  space:
-    lr: {low: 0.3, high: 0.6, log: true}
 
 controllers:
   steps: 1500

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from shotlab.methods.best.member import Backbone
 from shotlab.models.native.compiled_layer import compiled_layer
-from shotlab.models.network import PretrainedNetwork, compiled_features
+from shotlab.models.network import PretrainedNetwork, compiled_stages
 from shotlab.models.resnet12 import ConvNorm
 from shotlab.training.pretrain import PretrainJob
 
@@ -67,7 +67,7 @@ def gradient_error(side):
     """The largest error of a ResNet-12's gradients, on a random draw of weights and images."""
     network = PretrainedNetwork(PRETRAIN.changed(WIDE))
     plain, images = copy.deepcopy(network).double(), 255 * torch.rand(3, side, side, 3)
-    found, expected = compiled_features(network, images), plain(images.double())
+    found, expected = compiled_stages(network, images)[1], plain(images.double())
     assert_agree([found], [expected])
     dy = torch.randn_like(found)
     ours, theirs = (

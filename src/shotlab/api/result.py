@@ -34,7 +34,7 @@ class Result:
         return f"{self.mean:.2f} ± {self.ci95:.2f} ({self.name}{kind}; {_task(self)})"
 
     def save(self, path: str | PathLike[str], *, name: str | None = None, seed: int = 0) -> None:
-        """In the `scores` format, for `shotlab compare`.
+        """Write the scores to a .json file, for `shotlab compare`.
 
         `name` defaults to the file's. `seed` is the one that the network was trained with.
         """

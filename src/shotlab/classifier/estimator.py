@@ -100,10 +100,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.find_duplicates, self.device = find_duplicates, device
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """`X` alone is a folder of classes or a CSV. With labels `y`, it is the images.
+        """Learn the classes from labelled images.
 
-        Images are paths, files' bytes, open files, PIL images, tensors or arrays. Those with the
-        same entry in `groups`, such as shots of one part, are never split between folds.
+        `X` alone is a folder of classes or a CSV. With labels `y`, it is the images: paths, files'
+        bytes, open files, PIL images, tensors or arrays. Those with the same entry in `groups`,
+        such as shots of one part, are never split between folds.
         """
         if self.method not in ("layers", "linear"):
             raise ShotlabError(f'There is no method "{self.method}". Give "layers" or "linear".')
@@ -192,7 +193,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ]
 
     def predict(self, X: Any) -> np.ndarray:
-        """One label an image."""
+        """Each image's label."""
         kind = object if self._thresholds().rejects else self.classes_.dtype
         return np.array([one.label for one in self.classify(X)], dtype=kind)
 
@@ -264,7 +265,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         bits: int | None = None,
         device: str = "auto",
     ) -> Self:
-        """`bits` replaces the stored depth, and `false_rejects` or `most_novelty` the threshold."""
+        """Open a file that `save` or `shotlab fit` wrote.
+
+        `bits` replaces the stored depth, and `false_rejects` or `most_novelty` the threshold.
+        """
         if kind_of(path := Path(path)) != "classifier":
             fault = "is not a whole fitted classifier" if path.exists() else "does not exist"
             raise ShotlabError(f"{path} {fault}. Give a file that `shotlab fit` wrote.")

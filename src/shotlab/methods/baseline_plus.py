@@ -22,7 +22,7 @@ from shotlab.training.from_scratch import AdamParams, FromScratch, from_scratch
 
 
 class BaselinePlusParams(AdamParams):
-    """`scale` multiplies the cosines to the training classes."""
+    """The training of Baseline++. `scale` multiplies the cosines to the training classes."""
 
     batch_size: Annotated[int, Field(ge=2)] = 128
     augment: AugmentParams = AugmentParams()

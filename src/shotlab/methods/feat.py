@@ -22,7 +22,10 @@ from shotlab.training.from_scratch import EpisodicParams, FromScratch, from_scra
 
 
 class FeatParams(EpisodicParams):
-    """`temperature` divides the squared distances. `contrastive` weighs the second loss."""
+    """The training of FEAT.
+
+    `temperature` divides the squared distances, and `contrastive` weighs the second loss.
+    """
 
     temperature: PositiveFloat = 16.0
     contrastive: NonNegativeFloat = 0.1

@@ -21,7 +21,7 @@ SMALLER = "Lower the way, the shot or the queries under protonet.episode"
 
 
 class ProtonetParams(AdamParams):
-    """A step is one episode."""
+    """The training of a prototypical network. A step is one episode."""
 
     episode: EpisodeShape = EpisodeShape(way=20, shot=5, queries=5)
     augment: AugmentParams = AugmentParams(crop_padding=0, jitter=0.0, flip=False)

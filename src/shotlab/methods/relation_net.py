@@ -19,7 +19,7 @@ from shotlab.training.from_scratch import EpisodicParams, FromScratch, from_scra
 
 
 class RelationParams(EpisodicParams):
-    """`hidden` is the width of the relation module's fully connected layer."""
+    """The training of a relation network, whose fully connected layer is `hidden` wide."""
 
     hidden: PositiveInt = 8
 

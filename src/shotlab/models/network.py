@@ -3,13 +3,15 @@
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 from shotlab.heads.scaled import ScaledHead
 from shotlab.models.learner import Learner
 from shotlab.models.native.compiled_layer import compiled_block
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.resnet12 import Stem, last_block
+from shotlab.training.params import SGDParams
 from shotlab.training.pretrain_params import PretrainParams
 
 
@@ -24,6 +26,11 @@ class PretrainedNetwork(Learner):
         )
         self.pretrain, self.label_smoothing = pretrain, pretrain.label_smoothing
 
+    def optimizer(self, weights: list[nn.Parameter], params: SGDParams) -> Optimizer:
+        if not self.pretrain.muon_lr:
+            return super().optimizer(weights, params)
+        return AdamW(weights, params.lr, (params.momentum, 0.999), weight_decay=params.weight_decay)
+
     def configuration(self) -> dict[str, Any]:
         return {"pretrain": self.pretrain.model_dump()}
 
@@ -33,9 +40,9 @@ class PretrainedNetwork(Learner):
 
 
 @torch.autocast("cpu", enabled=False)
-def compiled_features(network: Any, images: Tensor) -> Tensor:
-    """What a ResNet-12 `network` gives for these images, by the compiled layers."""
+def compiled_stages(network: Any, images: Tensor) -> tuple[Tensor, Tensor]:
+    """The maps of a ResNet-12's stem and of its last block, by the compiled layers."""
     x = network.stem.scaled(images)
-    for block in (*network.stem.blocks, network.block):
+    for block in network.stem.blocks:
         x = compiled_block(block, x)
-    return x
+    return x, compiled_block(network.block, x)

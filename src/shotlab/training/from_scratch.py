@@ -23,7 +23,7 @@ class AdamParams(SGDParams):
 
     steps: PositiveInt = 2000
     validate_every: PositiveInt = 500
-    schedule: Literal["constant", "cosine", "one_cycle", "metaoptnet"] = "cosine"
+    schedule: Literal["constant", "cosine", "one_cycle", "triangle", "metaoptnet"] = "cosine"
     weight_decay: NonNegativeFloat = 0.0
     filters: PositiveInt = 64
 

@@ -23,8 +23,8 @@ class SGDParams(Params):
     """The rate follows `schedule` from `lr`. The last step is always validated.
 
     A step's gradient is accumulated over `micro_batches` parts of its batch. `keep` says which
-    validated step is the result, and is never step 0. `metaoptnet` drops the rate three times, as
-    MetAdapt's paper does.
+    validated step is the result, and is never step 0. `one_cycle` and `triangle` rise and then
+    fall, by cosines and by lines. `metaoptnet` drops the rate three times, as in MetAdapt's paper.
     """
 
     steps: PositiveInt
@@ -32,6 +32,6 @@ class SGDParams(Params):
     validate_every: PositiveInt = 2000
     keep: Literal["best", "last"] = "best"
     lr: PositiveFloat = 0.001
-    schedule: Literal["constant", "cosine", "one_cycle", "metaoptnet"] = "constant"
+    schedule: Literal["constant", "cosine", "one_cycle", "triangle", "metaoptnet"] = "constant"
     momentum: Fraction = 0.9
     weight_decay: NonNegativeFloat = 5e-4

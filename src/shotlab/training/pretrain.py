@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from shotlab.core.hashing import derive_seed
 from shotlab.data.augment import augment
@@ -14,12 +15,16 @@ from shotlab.data.imageset import ImageSet
 from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.models.foreign import preserved
 from shotlab.models.learner import Batch, Learner
-from shotlab.models.network import PretrainedNetwork, compiled_features
+from shotlab.models.network import PretrainedNetwork, compiled_stages
+from shotlab.models.resnet12 import ConvNorm
 from shotlab.training.loop import Point
+from shotlab.training.muon import Muon
 from shotlab.training.pretrain_params import PretrainParams
 from shotlab.training.seeding import seeded
 from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
+
+RGB = 3
 
 
 def classifier(width: int, hidden: int, classes: int, layers: int = 1) -> nn.Module:
@@ -34,6 +39,23 @@ def hidden_layers(width: int, hidden: int, layers: int) -> list[nn.Module]:
     for inputs in [width] + [hidden] * (layers - 1):
         parts += [nn.Linear(inputs, hidden), nn.BatchNorm1d(hidden), nn.ReLU()]
     return parts
+
+
+def stages(network: Learner, images: Tensor) -> tuple[Tensor, Tensor]:
+    """The stem's maps, and the features."""
+    maps = network.stem(images)
+    return maps, network.embed(maps)
+
+
+def optimizers_of(network: Learner, model: nn.Module, params: PretrainParams) -> list[Optimizer]:
+    """The network's own and, with `muon_lr`, Muon for the kernels that read maps and not pixels."""
+    learning = [weight for weight in model.parameters() if weight.requires_grad]
+    layers = [part.conv for part in model.modules() if isinstance(part, ConvNorm)]
+    kernels = [one.weight for one in layers if one.weight.requires_grad and one.in_channels > RGB]
+    if not (params.muon_lr and kernels):
+        return [network.optimizer(learning, params)]
+    others = [weight for weight in learning if weight not in set(kernels)]
+    return [network.optimizer(others, params), Muon(kernels, params.muon_lr)]
 
 
 class PretrainJob:
@@ -55,15 +77,14 @@ class PretrainJob:
             self.network = build() if build else PretrainedNetwork(params)
             self.model = nn.ModuleList([self.network])
             if not self.episodic:
-                self.model.append(self._classifier())
+                self.model.extend(self._classifiers(both=bool(params.stem_loss) and not build))
         self.hardware.place(self.model)
-        self.embed = torch.compile(self.network) if self.hardware.compile else self.network
-        if params.compiled and not build and self.hardware.device == "cpu":
-            self.embed = partial(compiled_features, self.network)
-        learning = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self.optimizers = [self.network.optimizer(learning, params)]
-        # The schedule keeps the ratios between an optimiser's groups.
-        self.shares = [group["lr"] / params.lr for group in self.optimizers[0].param_groups]
+        compiled = params.compiled and not build and self.hardware.device == "cpu"
+        plain = torch.compile(stages) if self.hardware.compile else stages
+        self.stages = partial(compiled_stages if compiled else plain, self.network)
+        self.optimizers = optimizers_of(self.network, self.model, params)
+        # The schedule keeps the ratios between the groups of weights.
+        self.shares = [group["lr"] / params.lr for group in self._groups()]
         units = params.episodes_per_step if self.episodic else params.batch_size
         self.batch = MicroBatches(
             self.model,
@@ -75,36 +96,47 @@ class PretrainJob:
 
     def step(self, step: int) -> dict[str, Tensor]:
         def metrics(part: slice) -> tuple[Tensor, Tensor]:
-            batch = (self._episodes if self.episodic else self._classification)(step, part)
-            return self.network.loss(batch), loss_and_accuracy(batch.logits, batch.labels)[1]
+            batch, more = (self._episodes if self.episodic else self._classification)(step, part)
+            return self.network.loss(batch) + more, loss_and_accuracy(batch.logits, batch.labels)[1]
 
         self.model.train()
         loss, accuracy = self.batch.backward(self.optimizers, metrics)
-        for group, share in zip(self.optimizers[0].param_groups, self.shares, strict=True):
+        for group, share in zip(self._groups(), self.shares, strict=True):
             group["lr"] = share * self.network.rate(step, self.params)
-        self.optimizers[0].step()
+        for optimizer in self.optimizers:
+            optimizer.step()
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def validate(self) -> Point:
         with preserved(self.network.eval()):
             return self.validation.of(self.network, self.network.logits)
 
-    def _classifier(self) -> nn.Module:
+    def _groups(self) -> list[dict]:
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    def _classifiers(self, *, both: bool) -> list[nn.Module]:
+        """That of the features and, with `both`, that of the stem's maps."""
         with torch.no_grad():
-            width = self.network.eval()(torch.zeros(1, *self.train.images.shape[1:])).shape[1]
-        classes = len(self.train.counts)
-        own = self.network.classifier(width, classes)
-        return classifier(width, self.params.classifier_hidden, classes) if own is None else own
+            maps, features = stages(self.network.eval(), torch.zeros(1, *self.images.shape[1:]))
+        params, classes = self.params, len(self.train.counts)
+        if (own := self.network.classifier(features.shape[1], classes)) is not None:
+            return [own]
+        return [
+            classifier(one.shape[1], params.classifier_hidden, classes, params.classifier_layers)
+            for one in [features, maps][: 1 + both]
+        ]
 
-    def _classification(self, step: int, part: slice) -> Batch:
-        """Logits over all training classes."""
+    def _classification(self, step: int, part: slice) -> tuple[Batch, Tensor | float]:
+        """Logits over all training classes, and what the stem's classifier adds to the loss."""
         rows = batch_rows(len(self.images), self.batch.units, self.seed, step)[part]
-        features = self._embed(rows, step, part)
+        maps, features = self._stages(rows, step, part)
         labels = self.hardware.tensor(self.train.labels[rows])
-        return Batch(self.model[1](features.mean((2, 3))), labels, features, labels)
+        batch = Batch(self.model[1](features.mean((2, 3))), labels, features, labels)
+        on_stem = (batch._replace(logits=one(maps.mean((2, 3)))) for one in self.model[2:])
+        return batch, self.params.stem_loss * sum(map(self.network.loss, on_stem))
 
-    def _episodes(self, step: int, part: slice) -> Batch:
-        """The head's logits for the queries of a few episodes."""
+    def _episodes(self, step: int, part: slice) -> tuple[Batch, float]:
+        """The head's logits for the queries of a few episodes, and nothing more for the loss."""
         episodes = sample_episodes(
             self.train.rows,
             self.params.episode,
@@ -112,20 +144,20 @@ class PretrainJob:
             range(part.start, part.stop),
         )
         rows = np.hstack([episodes.support, episodes.query])
-        features = self._embed(rows.ravel(), step, part).unflatten(0, rows.shape)
+        features = self._stages(rows.ravel(), step, part)[1].unflatten(0, rows.shape)
         support, query = features.tensor_split([episodes.support.shape[1]], dim=1)
         labels = self.hardware.tensor(episodes.support_labels)
         logits = self.network.logits(support, labels, query, episodes.way)
         truth = self.hardware.tensor(episodes.query_labels)
         classes = self.hardware.tensor(self.train.labels[episodes.query])
-        return Batch(logits, truth, query, classes, support, labels)
+        return Batch(logits, truth, query, classes, support, labels), 0.0
 
-    def _embed(self, rows: np.ndarray, step: int, part: slice) -> Tensor:
+    def _stages(self, rows: np.ndarray, step: int, part: slice) -> list[Tensor]:
         seed = derive_seed(self.seed, "augment", step) + part.start
         images = self.hardware.take(self.images, rows)
         images = augment(images, self.params.augment, torch.Generator().manual_seed(seed))
         with self.hardware.autocast():
-            return self.embed(images).float()
+            return [one.float() for one in self.stages(images)]
 
 
 class Untrained:

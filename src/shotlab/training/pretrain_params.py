@@ -2,7 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from shotlab.core.config import Fraction
 from shotlab.data.params import AugmentParams, EpisodeShape
@@ -12,17 +19,23 @@ from shotlab.training.params import SGDParams
 
 
 class PretrainParams(SGDParams):
-    """A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
+    """The training of ResNet-12, which is MetAdapt's baseline and gives it its stem.
 
-    `classifier_hidden` is the width of that classifier's hidden layer, or 0 for none. The `head`
-    takes pooled features with `pool`, and else flattened ones. With `normalise` it centres them
-    on the support's mean, and scales them to length 1. Later stages keep that head.
+    A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
+    That classifier has `classifier_layers` hidden layers that are `classifier_hidden` wide, or none
+    at 0. With `stem_loss`, a second one reads ResNet-12's stem, and its loss has that weight.
+
+    With `muon_lr`, Muon moves ResNet-12's convolutions at that rate, and AdamW replaces SGD for the
+    other weights, at `lr`.
+
+    The `head` takes pooled features with `pool`, and else flattened ones. With `normalise` it
+    centres them on the support's mean, and scales them to length 1. Later stages keep that head.
 
     With a `stem`, nothing is trained. `compiled` trains ResNet-12's 3×3 convolutions in C++, in
     float32. It needs GCC and widths that are multiples of 16, and is ignored on a GPU.
     """
 
-    ADDED = ("compiled",)
+    ADDED = ("compiled", "classifier_layers", "stem_loss", "muon_lr")
 
     stem: StemParams | None = None
     objective: Literal["episodes", "classification"] = "episodes"
@@ -34,6 +47,9 @@ class PretrainParams(SGDParams):
     label_smoothing: Fraction = 0.0
     batch_size: Annotated[int, Field(ge=2)] = 128
     classifier_hidden: NonNegativeInt = 0
+    classifier_layers: PositiveInt = 1
+    stem_loss: NonNegativeFloat = 0.0
+    muon_lr: PositiveFloat | None = None
     episode: EpisodeShape = EpisodeShape()
     episodes_per_step: PositiveInt = 4
     compiled: bool = False

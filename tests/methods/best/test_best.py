@@ -11,7 +11,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from shotlab.data.augment import mirrored
 from shotlab.errors import ShotlabError
 from shotlab.methods.best.member import Member
-from shotlab.methods.best.muon import Muon, orthogonalised
 from shotlab.methods.best.network import BestNetwork, ensemble_of, head_of
 from shotlab.methods.best.params import GRID, BestParams, StageReadout
 from shotlab.methods.best.readout import SHRINKAGE, Readout, layout_patterns, pooled
@@ -20,6 +19,7 @@ from shotlab.models.loading import load_model
 from shotlab.pipeline.checks import load_plan
 from shotlab.training.device import Hardware
 from shotlab.training.loop import Session, train
+from shotlab.training.muon import Muon, orthogonalised
 
 VIEWS = ["whole", "zoomed", "up_left", "down_right"]
 

@@ -10,17 +10,16 @@ from shotlab.data.augment import augment
 from shotlab.data.imageset import ImageSet
 from shotlab.heads.scaled import loss_and_accuracy
 from shotlab.methods.best.member import Backbone, Member
-from shotlab.methods.best.muon import Muon
 from shotlab.methods.best.params import MemberParams, MuonParams
 from shotlab.models.learner import Learner
 from shotlab.training.loop import Point
+from shotlab.training.muon import Muon
 from shotlab.training.pretrain import batch_rows, classifier
-from shotlab.training.schedules import step_at
+from shotlab.training.schedules import step_at, triangle
 from shotlab.training.seeding import seeded
 from shotlab.training.team import MicroBatches
 from shotlab.training.validation import Validation
 
-WARM_UP = 0.03
 TURNS = 4
 
 
@@ -68,9 +67,9 @@ class MuonJob:
 
         self.model.train()
         loss, accuracy = self.batch.backward(self.optimizers, of_part)
-        done, peaks = (step + 0.5) / self.steps, (self.params.lr, self.params.adam_lr)
+        peaks = self.params.lr, self.params.adam_lr
         for optimizer, peak in zip(self.optimizers, peaks, strict=True):
-            step_at(optimizer, peak * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)))
+            step_at(optimizer, peak * triangle(step, self.steps))
         return {"train_loss": loss, "train_accuracy": accuracy}
 
     def validate(self) -> Point:
