@@ -8,7 +8,7 @@ datasets: [fc100, mini_imagenet]  # The first gets the ablations, and its alpha 
 methods:
   main: [pixels, resnet12, metadapt]
   first_dataset: [
-    dag_all_ops, controllers, flip, controllers_shuffled, alpha_oracle,
+    dag_all_ops, controllers, flip, controllers_shuffled,
     dag_all_ops_apart, controllers_apart, flip_apart, metadapt_apart, controllers_shuffled_apart,
     blurred_stem, resnet12_flip, resnet12_finetune,
     protonet, baseline_plus, relation_net, feat, anil, fomaml,
@@ -108,13 +108,13 @@ tune_controllers:
   validate_every: 250
 
 controllers:
-  steps: 1500
-  validate_every: 750
+  steps: 1200
+  validate_every: 1200
   keep: last
-  validation_episodes: 60
+  validation_episodes: 40
   episodes_per_step: 1
   queries: 6
-  check_tasks: 300
+  check_tasks: 400
   bottleneck: 16
   conditioned: true
   schedule: cosine
@@ -158,25 +158,34 @@ evaluate:
   test_episodes: 2000
   val_episodes: 100
   seed: 0
-  finetune: {steps: 2, lr: 0.25, momentum: 0.9, weight_decay: 0.0005}
-  oracle: {steps: 3, lr: 0.25, extra_images: 20}
+  finetune: {steps: 2, lr: 3.0, momentum: 0.9, weight_decay: 0.0005}
   learners:
-    pixels: {model: pixels}
-    resnet12: {model: pretrain}
-    dag_all_ops: {model: search}
-    controllers: {model: controllers, alpha: controllers, episodes: 600}
-    flip: {model: controllers, alpha: controllers, flip: true, episodes: 600}
-    metadapt: {model: controllers, alpha: controllers, flip: true, finetune: true, episodes: 600}
-    s_metadapt: {alpha: controllers, flip: true, finetune: true, episodes: 600}
-    metadapt_transferred: {alpha: controllers, flip: true, finetune: true, episodes: 600}
-    set_controllers: {episodes: 600}
-    controllers_shuffled: {model: controllers, alpha: shuffled, episodes: 600}
-    controllers_apart: {episodes: 600}
-    flip_apart: {episodes: 600}
-    metadapt_apart: {episodes: 600}
-    controllers_shuffled_apart: {episodes: 600}
-    resnet12_finetune: {episodes: 600}
-    alpha_oracle: {model: search, alpha: oracle, episodes: 100}
+    # The rows of the paper's tables share their episodes. Fixed networks are quick to score.
+    resnet12: &fixed {episodes: 1000, val_episodes: 600}
+    resnet12_flip: &adapting {episodes: 1000}
+    resnet12_finetune: *adapting
+    blurred_stem: *fixed
+    resnet12_continued: *fixed
+    dag_uniform: *fixed
+    dag_first_order: *fixed
+    dag_second_order: *fixed
+    dag_all_ops: *fixed
+    controllers: *adapting
+    flip: *adapting
+    metadapt: *adapting
+    resnet12_continued_apart: *fixed
+    dag_uniform_apart: *fixed
+    dag_first_order_apart: *fixed
+    dag_second_order_apart: *fixed
+    dag_all_ops_apart: *fixed
+    controllers_apart: *adapting
+    flip_apart: *adapting
+    metadapt_apart: *adapting
+    s_metadapt: &whole {alpha: controllers, flip: true, finetune: true, episodes: 1000}
+    metadapt_transferred: *whole
+    set_controllers: *adapting
+    controllers_shuffled: {episodes: 400}
+    controllers_shuffled_apart: {episodes: 400}
     relation_net: {episodes: 600}
     fomaml: {episodes: 300}
 
@@ -188,7 +197,8 @@ also_score:
     best, best_transductive,
   ]
 
-# The catalogue. Each network is a Conv-4 of 32 filters, and trains for a minute or a few.
+# The catalogue's heads take the ResNet-12. Each other network is a Conv-4 of 32 filters, and
+# trains for a minute or a few.
 protonet:
   {filters: 32, lr: 0.002, steps: 1000, validate_every: 1000, episode: {way: 5, shot: 5, queries: 5}}
 feat:
@@ -203,21 +213,6 @@ fomaml:
   {filters: 32, lr: 0.002, steps: 600, validate_every: 600, episode: {way: 5, shot: 5, queries: 5},
    validation_episodes: 20, episodes_per_step: 1, inner_steps: 2, test_steps: 4}
 baseline_plus: {filters: 32, steps: 2000, validate_every: 1000, lr: 0.004, batch_size: 64}
-heads:
-  prototypes: {backbone: baseline_plus}
-  simpleshot: {backbone: baseline_plus}
-  matching: {backbone: baseline_plus}
-  logistic: {backbone: baseline_plus}
-  ridge: {backbone: baseline_plus}
-  svm: {backbone: baseline_plus}
-  finetune: {backbone: baseline_plus}
-  soft_kmeans: {backbone: baseline_plus}
-  bd_cspn: {backbone: baseline_plus}
-  laplacian_shot: {backbone: baseline_plus}
-  tim: {backbone: baseline_plus}
-  alpha_tim: {backbone: baseline_plus}
-  pt_map: {backbone: baseline_plus}
-  transductive_finetune: {backbone: baseline_plus}
 
 best_members:
   turned:

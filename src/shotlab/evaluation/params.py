@@ -89,8 +89,9 @@ class OracleParams(Params):
 
 
 class LearnerParams(AdaptationParams):
-    """How one method is scored. `episodes` is a cap, for a slow method, and `val_episodes`
-    replaces `evaluate.val_episodes`.
+    """How one method is scored.
+
+    `episodes` is a cap, for a slow method, and `val_episodes` replaces `evaluate.val_episodes`.
 
     `model` is `pixels`, the stage `pretrain`, `search`, `controllers`, `search_apart` or
     `controllers_apart`, a listed ablation, or `own` for the method's own ablation or transfer.

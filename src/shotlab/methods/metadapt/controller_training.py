@@ -21,6 +21,8 @@ from shotlab.training.seeding import seeded
 from shotlab.training.team import MicroBatches
 
 TASKS = 20
+# The factors on the logits that `sharpness` chooses from.
+FACTORS = 2 ** (torch.arange(-12, 21) / 4)
 
 
 class ControllerJob:
@@ -48,6 +50,7 @@ class ControllerJob:
         self.validation = features.validation.changed(
             way=params.way, shots=params.shots, episodes=params.validation_episodes
         )
+        self.sharpness = {shot: self._sharpness(shot) for shot in params.shots}
 
     def step(self, step: int) -> dict[str, Tensor]:
         def metrics(part: slice) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,6 +67,26 @@ class ControllerJob:
         self.model.eval()
         return self.validation.score(self.features.val, self.network.classify, batch=2)
 
+    @torch.no_grad()
+    def _sharpness(self, shot: int) -> float:
+        """The factor on the searched model's logits that gives the lowest loss at that shot.
+
+        The head's scale suits the search's shot alone. At another, controllers would learn to
+        make up for it, at the cost of accuracy. The factor itself changes no label.
+        """
+        seed, network = derive_seed(self.seed, "sharpness", shot), self.network
+        tasks = self.features.tasks(self.classes, self.params.shape(shot), TASKS, seed)
+        support, query = (
+            self.features.hardware.in_batches(network.block, x.flatten(0, 1)).unflatten(
+                0, x.shape[:2]
+            )
+            for x in (tasks.support, tasks.query)
+        )
+        logits = network.head(support, tasks.support_labels, query, tasks.way)
+        return min(
+            FACTORS.tolist(), key=lambda f: loss_and_accuracy(f * logits, tasks.query_labels)[0]
+        )
+
     def _loss(self, shot: int, step: int, part: slice) -> tuple[Tensor, Tensor]:
         tasks = self.features.tasks(
             self.classes,
@@ -75,7 +98,7 @@ class ControllerJob:
             logits = self.network.classify(
                 tasks.support, tasks.support_labels, tasks.query, tasks.way
             )
-        return loss_and_accuracy(logits, tasks.query_labels)
+        return loss_and_accuracy(self.sharpness[shot] * logits, tasks.query_labels)
 
 
 @torch.no_grad()
@@ -128,7 +151,7 @@ def own_alpha_gain(job: ControllerJob, shot: int) -> tuple[float, float]:
     tasks = job.features.tasks(job.classes, job.params.shape(shot), count, seed)
     own, other = (
         F.cross_entropy(logits.mT, tasks.query_labels, reduction="none").mean(1)
-        for logits in own_and_other(job.network, tasks)
+        for logits in job.sharpness[shot] * own_and_other(job.network, tasks)
     )
     gains = (other - own).tolist()
     return fmean(gains), stdev(gains) / count**0.5
