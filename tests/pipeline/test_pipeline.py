@@ -31,6 +31,7 @@ from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
+from shotlab.models.resnet12 import Stem
 from shotlab.pipeline.freshness import why_stale
 from shotlab.report.results import Results
 from shotlab.training.pretrain import PretrainJob
@@ -227,6 +228,19 @@ def test_scoring_one_method_leaves_the_others_scores_and_checks_alone(copy):
     run_stage(copy, "evaluate@demo-glyphs-0")
     assert {path: path.read_bytes() for path in folder.glob("scores/*")} == before
     assert read_json(folder / "evaluate.json", "record")["checks"] == checks
+
+
+def test_rows_on_one_stem_take_each_image_through_it_once_between_them(copy, monkeypatch):
+    def images_for(*rows):
+        seen.clear()
+        shutil.rmtree(copy / ".work/scores", ignore_errors=True)
+        edit_params(copy, MAIN_PATH | {"methods.main": [*rows], "methods.first_dataset": []})
+        run_stage(copy, "evaluate@demo-glyphs-0")
+        return sum(count for count in seen if count > 8)  # Each row also probes with 8 images.
+
+    seen, forward = [], Stem.forward
+    monkeypatch.setattr(Stem, "forward", lambda stem, x: seen.append(len(x)) or forward(stem, x))
+    assert images_for("resnet12", "dag_all_ops", "blurred_stem") == images_for("resnet12") > 0
 
 
 def stale(folder):

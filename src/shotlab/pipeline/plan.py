@@ -4,7 +4,7 @@ dvc.yaml, the check of the parameters, `shotlab estimate` and the report all com
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -100,9 +100,8 @@ def stages_for(chosen: Sequence[Scoring]) -> list[Stage]:
     groups: dict[tuple[str, str, str, int], list[Scoring]] = {}
     for scoring in chosen:
         group = scoring.group
-        groups.setdefault((group.stage, group.variant, scoring.dataset, scoring.seed), []).append(
-            scoring
-        )
+        peers = groups.setdefault((group.stage, group.variant, scoring.dataset, scoring.seed), [])
+        peers.append(replace(scoring, cache=peers[0].cache) if peers else scoring)
     found: dict[str, Stage] = {}
     for scorings in groups.values():
         for stage in _for_scoring(scorings):
