@@ -42,14 +42,14 @@ def trained(method, seed, accuracy, branch="bsmall", train=70, steps=900, shot=1
     write_json(Layout("laptop", "cifar_fs", branch).record(method, seed), "record", record)
 
 
-def finding(claim, shot=1):
-    wanted = claim, "cifar_fs", 5, shot
-    return next(one for one in findings("bsmall") if (one.claim.name, *one.setting[:3]) == wanted)
+def finding(claim, shot=1, changes=None):
+    wanted, every = (claim, "cifar_fs", 5, shot), findings("bsmall", changes)
+    return next(one for one in every if (one.claim.name, *one.setting[:3]) == wanted)
 
 
 def test_planted_effects_are_found_with_their_signs():
     for seed in (0, 1, 2):
-        trained("maml", seed, 55)
+        trained("maml", seed, 56)
         trained("bsmall", seed, 58, train=63)
         store("bsmall_unpruned", seed, {("test", 5, 1, "accuracy"): 60 + DIFFICULTY})
         for name, accuracy, train in (
@@ -66,7 +66,7 @@ def test_planted_effects_are_found_with_their_signs():
         if one.measured
     }
     assert found == {
-        "bsmall_vs_maml": (pytest.approx(3), "gain"),
+        "bsmall_vs_maml": (pytest.approx(2), "gain"),
         "bsmall_sparsity": (pytest.approx(-2), "loss"),
         "bsmall_smaller_gap": (pytest.approx(0.2), "gain"),
         "few_bsmall_vs_few_maml": (pytest.approx(2), "gain"),
@@ -80,17 +80,34 @@ def test_planted_effects_are_found_with_their_signs():
     ("claim", "of_maml", "of_bsmall", "failed"),
     [
         ("bsmall_vs_maml", {}, {"steps": 1200}, "equal_steps"),
-        ("bsmall_vs_maml", {"accuracy": 50}, {}, "maml_trained"),
+        ("bsmall_vs_maml", {"accuracy": 54}, {}, "maml_trained"),
         ("bsmall_vs_maml", {}, {"log_sigma": -5.9}, "bsmall_sigma_moved"),
         ("bsmall_smaller_gap", {"train": 59}, {}, "maml_overfits"),
         ("bsmall_sparsity", {}, {"drowned": 47}, "sparsity_settled"),
     ],
 )
 def test_each_check_can_fail_by_itself(claim, of_maml, of_bsmall, failed):
-    trained("maml", 0, **{"accuracy": 55} | of_maml)
+    trained("maml", 0, **{"accuracy": 56} | of_maml)
     trained("bsmall", 0, 58, **of_bsmall)
     store("bsmall_unpruned", 0, {("test", 5, 1, "accuracy"): 58 + DIFFICULTY})
     assert (finding(claim).failed, finding(claim).verdict) == ([failed], "not tested")
+
+
+def test_a_sparsity_that_was_set_does_not_test_what_pruning_costs():
+    trained("bsmall", 0, 58)
+    accuracy = {("test", 5, 1, "accuracy"): 58 + DIFFICULTY}
+    store("bsmall_unpruned", 0, accuracy)
+    store("bsmall", 0, accuracy | {("model", 5, 1, "sparsity"): [37.0]})
+    assert finding("bsmall_sparsity").failed == ["sparsity_measured"]
+    unset = {"bsmall.settings.cifar_fs": [{"way": 5, "shot": 1}]}
+    assert finding("bsmall_sparsity", changes=unset).failed == []
+
+
+@pytest.mark.parametrize(("train", "underfits"), [(63, False), (77, True)])
+def test_a_gap_with_a_higher_validation_loss_than_mamls_is_called_underfitting(train, underfits):
+    trained("maml", 0, 56)
+    trained("bsmall", 0, 58, train=train)
+    assert ("underfitting" in finding("bsmall_smaller_gap").note) == underfits
 
 
 def test_sparsities_are_compared_within_a_seed_by_the_papers_rule_and_at_equal_steps():

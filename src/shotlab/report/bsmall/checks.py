@@ -8,7 +8,7 @@ from shotlab.evaluation.claim import Check
 from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD, LOG_SIGMA
 from shotlab.report.bsmall import models
 from shotlab.report.bsmall.models import ERROR
-from shotlab.report.bsmall.published import IMAGES, SINUSOIDS
+from shotlab.report.bsmall.published import QUOTED_MAML, SINUSOIDS
 from shotlab.report.results import Record, Results, Setting
 
 ALL = 0.999
@@ -57,8 +57,8 @@ def equal_tuning(method: str, baseline: str) -> Check:
 
 
 def _from_published(results: Results, setting: Setting) -> list[float]:
-    ours, row = results.mean(setting.of("accuracy"), "maml"), IMAGES.get(setting[:3])
-    return [ours.mean - row.maml] if ours and row else []
+    ours, theirs = results.mean(setting.of("accuracy"), "maml"), QUOTED_MAML.get(setting[:3])
+    return [ours.mean - theirs] if ours and theirs else []
 
 
 def _below_published(results: Results, setting: Setting) -> list[float]:
@@ -72,7 +72,7 @@ def _negated(value: float | None) -> float | None:
 
 
 NEAR_PUBLISHED = Check(
-    "maml_trained", "MAML's accuracy, less the published one", -8, _from_published, "+.2f"
+    "maml_trained", "MAML's accuracy, less that of Bertinetto et al.", -4, _from_published, "+.2f"
 )
 LOW_ERROR = Check(
     "maml_trained", "The published MAML's error, over our MAML's", 1, _below_published, ".2f"
@@ -114,6 +114,15 @@ SETTLED = Check(
     -5,
     _of_models("bsmall", _settled),
     "+.2f",
+)
+
+
+def _measured(results: Results, setting: Setting) -> list[float]:
+    return [not models.sparsity_was_set(results, setting, "bsmall")]
+
+
+MEASURED = Check(
+    "sparsity_measured", "Whether B-SMALL is pruned at log α > 3, as 1 or 0", 0, _measured, ".0f"
 )
 
 

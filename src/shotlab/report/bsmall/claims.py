@@ -8,7 +8,7 @@ from shotlab.evaluation.claim import Check, Claim, Task
 from shotlab.methods.bsmall.params import SINUSOID
 from shotlab.report.bsmall import checks, models
 from shotlab.report.bsmall.models import ERROR, PLAIN, Entry
-from shotlab.report.bsmall.published import IMAGES, SINUSOIDS, SIZE, TABLE, Row
+from shotlab.report.bsmall.published import IMAGES, QUOTED_MAML, SINUSOIDS, SIZE, TABLE, Row
 from shotlab.report.results import Results, Setting
 from shotlab.report.statistics import Estimate, over_seeds
 from shotlab.report.table import divergence
@@ -26,6 +26,10 @@ def _caveats(results: Results, setting: Setting, claim: Claim) -> str:
             notes.append(f"{name} {count}")
     if models.few_diverged(results.paired(setting.of(ERROR), "test", *filter(None, names))):
         notes.append("by median errors")
+    if claim.effect is _smaller_gap:
+        ours, theirs = (results.mean(setting.of("loss"), name, "val") for name in names)
+        if ours and theirs and ours.mean > theirs.mean:
+            notes.append("underfitting: its validation loss is higher")
     return "; ".join(filter(None, notes))
 
 
@@ -73,14 +77,19 @@ def _of_table(dataset: str, published_size: bool) -> Iterator[Claim]:
         return {task: of(row, rows[task[0], 1]) for task, row in rows.items() if task[1] >= least}
 
     where = dataset, TABLE[dataset]
-    trained = checks.NEAR_PUBLISHED if published_size else checks.FLATTENED
+    gains = figures(lambda row, _: round(row.bsmall - row.maml, 2))
+    quoted = [task for task in gains if published_size and (dataset, *task) in QUOTED_MAML]
+    others = [task for task in gains if task not in quoted]
     sparse = [checks.sigma_moved("bsmall"), checks.SETTLED]
     # fmt: off
-    yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
-                 figures(lambda row, _: round(row.bsmall - row.maml, 2)),
-                 primary=PRIMARY.get(dataset, ()), checks=[*_fair(), trained])
+    for tasks, trained in ((quoted, checks.NEAR_PUBLISHED), (others, checks.FLATTENED)):
+        if tasks:
+            yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
+                         {task: gains[task] for task in tasks}, checks=[*_fair(), trained],
+                         primary=[task for task in PRIMARY.get(dataset, ()) if task in tasks])
     yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
-                 "bsmall_unpruned", *where, figures(lambda *_: 0), checks=sparse)
+                 "bsmall_unpruned", *where, figures(lambda *_: 0),
+                 checks=[*sparse, checks.MEASURED])
     yield _claim("bsmall_sparsity_falls", "B-SMALL is less sparse at 5 shots than at 1", "bsmall",
                  "", *where, figures(lambda row, first: first.sparsity - row.sparsity, 2),
                  "sparsity", checks=[checks.equal_steps("bsmall", "bsmall", 1), *sparse],
@@ -100,7 +109,8 @@ def _of_sinusoids() -> Iterator[Claim]:
                  checks=[*_fair(), checks.LOW_ERROR], effect=_lower_error)
     yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
                  "bsmall_unpruned", SINUSOID, "§4.1", {(0, 10): 0}, "mse_reduction", SMALL_SHARE,
-                 checks=[checks.sigma_moved("bsmall"), checks.SETTLED], effect=_lower_error)
+                 checks=[checks.sigma_moved("bsmall"), checks.SETTLED, checks.MEASURED],
+                 effect=_lower_error)
     # fmt: on
 
 

@@ -21,6 +21,8 @@ IMAGES = {
     ("mini_imagenet", 5, 1): Row(46.30, 49.12, 76),
     ("mini_imagenet", 5, 5): Row(66.3, 66.97, 44),
 }
+# The MAML that Table 2 quotes from Bertinetto et al.
+QUOTED_MAML = {("cifar_fs", 5, 1): 58.9, ("cifar_fs", 5, 5): 71.5}
 TABLE = {"cifar_fs": "Table 2", "mini_imagenet": "Table 1"}
 
 # By K and method: the mean squared error after 1, 5 and 10 steps.
