@@ -70,7 +70,6 @@ nav:
   - Results:
       - The two papers: reports/laptop/README.md
       - The recipe best: reports/best_large/README.md
-      - A strong ResNet-12: reports/resnet12/README.md
       - Omniglot: reports/omniglot/README.md
   - Reference:
       - Terms, scores and verdicts: docs/protocol.md

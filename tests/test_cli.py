@@ -36,9 +36,7 @@ def test_use_asks_before_it_overwrites_edits(params, flags, typed, kept):
 
 
 def test_an_unknown_profile_lists_the_known_ones(params):
-    assert "best_large, demo, laptop, omniglot, paper, resnet12" in str(
-        shotlab("use", "desktop").exception
-    )
+    assert "best_large, demo, laptop, omniglot, paper" in str(shotlab("use", "desktop").exception)
 
 
 def test_ui_says_when_there_are_no_runs_or_the_port_is_taken(params):

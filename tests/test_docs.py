@@ -12,7 +12,7 @@ from shotlab.report.bsmall.published import IMAGES
 from shotlab.report.metadapt.published import ACCURACY
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*/*-protocol.md")]
-PROFILES = "laptop", "best_large", "omniglot", "resnet12"
+PROFILES = "laptop", "best_large", "omniglot"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
 DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs"}
 # Each row of the README's table, and the profile whose report has it.

@@ -70,6 +70,7 @@ def fixed() -> Row:
 def controlled() -> Iterator[Row]:
     """Ours has a longer run, since it pays once in a run for the stem and the probe."""
     network = ControlledNetwork(PRETRAIN, SEARCH, CONTROLLERS)
+    network.use_compiled()
     for weight in network.controllers.parameters():
         weight.normal_(0, 0.05)
     theirs, benchmark = plain.plain(network.eval()), Benchmark(images(10, 40), 0, HARDWARE)

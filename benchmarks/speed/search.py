@@ -88,3 +88,6 @@ def rows() -> Iterator[Row]:
             job = SearchJob(features, SEARCH.changed(changes), 0)
             times = in_turns(partial(job.step, 0), Textbook(job, data).step, rounds=rounds)
             yield Row(f"Search step, {name}", "The textbook loop", *times)
+        jobs = (SearchJob(features, SEARCH.changed({"compiled": on}), 0) for on in (True, False))
+        times = in_turns(*(partial(job.step, 0) for job in jobs), rounds=9)
+        yield Row("Search step, 1 episode, compiled", "PyTorch's layers", *times)

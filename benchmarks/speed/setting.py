@@ -18,9 +18,9 @@ from shotlab.training.validation import Validation
 
 ROOT = Path(__file__).parents[2]
 LAB = Lab.read(ROOT / "profiles" / "laptop.yaml")
-# The network that docs/performance.md measures, which is wider than the profile's.
-WIDER = {"backbone.widths": [16, 48, 96, 96], "classifier_hidden": 512, "pool": True}
-PRETRAIN = LAB.section("pretrain", PretrainParams).changed(WIDER)
+# The plain baselines train with SGD, and by one loss.
+PLAIN = {"muon_lr": None, "stem_loss": 0.0, "classifier_layers": 1, "compiled": False}
+PRETRAIN = LAB.section("pretrain", PretrainParams).changed(PLAIN | {"augment.jitter": 0.4})
 SEARCH = LAB.section("search", SearchParams)
 CONTROLLERS = LAB.section("controllers", ControllerParams).changed({"conditioned": False})
 EVALUATE = LAB.section("evaluate", EvaluateParams)

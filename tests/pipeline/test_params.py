@@ -31,9 +31,7 @@ def sections_of(profile):
     return SimpleNamespace(lab=lab, **{name: lab.section(name, kinds[name]) for name in kinds})
 
 
-@pytest.mark.parametrize(
-    "profile", ["demo", "laptop", "paper", "best_large", "omniglot", "resnet12"]
-)
+@pytest.mark.parametrize("profile", ["demo", "laptop", "paper", "best_large", "omniglot"])
 def test_every_profile_is_valid_and_its_episodes_possible(profile):
     plan = load_plan(ROOT / "profiles" / f"{profile}.yaml")
     assert plan[0].lab.profile == profile

@@ -35,7 +35,7 @@ def cells(page, first):
     return [row for row in rows if first in row]
 
 
-@pytest.mark.parametrize("profile", ["laptop", "best_large", "omniglot", "resnet12"])
+@pytest.mark.parametrize("profile", ["laptop", "best_large", "omniglot"])
 def test_a_committed_report_is_what_the_committed_scores_give(tmp_path, profile):
     with contextlib.chdir(ROOT), mock.patch("shotlab.report.build.save_figure"):
         report = Report(load_plan(Path(f"profiles/{profile}.yaml")))

@@ -175,7 +175,8 @@ class Report:
 
     def _pages(self) -> dict[str, str]:
         """The pages that have anything to show, by their names, with the first page last."""
-        figures = {"forest": findings.forest(self.findings)}
+        primary = [one for one in self.findings if one.primary]
+        figures = {"forest": findings.forest(self.findings), "primary": findings.forest(primary)}
         for part in self.parts:
             figures |= part.call("figures") or {}
         tuned = {}

@@ -59,12 +59,7 @@ def fold_interval(share: float, count: float, discount: float = UPPER_DISCOUNT) 
 
 
 def fit_mix(
-    features: Tensor,
-    sizes: Sequence[int],
-    data: Labelled,
-    rule: kernel_mix.Rule = kernel_mix.RULE,
-    *,
-    focused: bool = False,
+    features: Tensor, sizes: Sequence[int], data: Labelled, *, focused: bool = False
 ) -> Mix:
     task = kernel_mix.Task(
         torch.eye(data.way)[data.labels],
@@ -72,7 +67,7 @@ def fit_mix(
         torch.tensor(data.groups),
     )
     evidence = kernel_mix.evidence(features, task, sizes)
-    alpha, centre = evidence.alpha(rule), kernel_mix.centre_of(features, task)
+    alpha, centre = evidence.alpha(), kernel_mix.centre_of(features, task)
     focus = torch.ones_like(centre)
     if focused and evidence.paired:
         focus = fisher_ratios(features - centre, task, sizes)
