@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from shotlab.core.hashing import derive_seed
 from shotlab.data.augment import augment
@@ -47,15 +46,10 @@ def stages(network: Learner, images: Tensor) -> tuple[Tensor, Tensor]:
     return maps, network.embed(maps)
 
 
-def optimizers_of(network: Learner, model: nn.Module, params: PretrainParams) -> list[Optimizer]:
-    """The network's own and, with `muon_lr`, Muon for the kernels that read maps and not pixels."""
-    learning = [weight for weight in model.parameters() if weight.requires_grad]
-    layers = [part.conv for part in model.modules() if isinstance(part, ConvNorm)]
-    kernels = [one.weight for one in layers if one.weight.requires_grad and one.in_channels > RGB]
-    if not (params.muon_lr and kernels):
-        return [network.optimizer(learning, params)]
-    others = [weight for weight in learning if weight not in set(kernels)]
-    return [network.optimizer(others, params), Muon(kernels, params.muon_lr)]
+def kernels_on_maps(network: Learner) -> list[Tensor]:
+    """Those of a ResNet-12 that Muon moves: all but the two that read pixels."""
+    layers = [part.conv for part in network.modules() if isinstance(part, ConvNorm)]
+    return [layer.weight for layer in layers if layer.in_channels > RGB]
 
 
 class PretrainJob:
@@ -82,7 +76,11 @@ class PretrainJob:
         compiled = params.compiled and not build and self.hardware.device == "cpu"
         plain = torch.compile(stages) if self.hardware.compile else stages
         self.stages = partial(compiled_stages if compiled else plain, self.network)
-        self.optimizers = optimizers_of(self.network, self.model, params)
+        kernels = kernels_on_maps(self.network) if params.muon_lr and not build else []
+        others = [w for w in self.model.parameters() if w.requires_grad and w not in set(kernels)]
+        self.optimizers = [self.network.optimizer(others, params)]
+        if params.muon_lr and kernels:
+            self.optimizers.append(Muon(kernels, params.muon_lr))
         # The schedule keeps the ratios between the groups of weights.
         self.shares = [group["lr"] / params.lr for group in self._groups()]
         units = params.episodes_per_step if self.episodic else params.batch_size

@@ -24,9 +24,10 @@ class PretrainParams(SGDParams):
     A step takes `episodes_per_step` episodes, or `batch_size` images for `classification`.
     That classifier has `classifier_layers` hidden layers that are `classifier_hidden` wide, or none
     at 0. With `stem_loss`, a second one reads ResNet-12's stem, and its loss has that weight.
+    Episodes have neither.
 
     With `muon_lr`, Muon moves ResNet-12's convolutions at that rate, and AdamW replaces SGD for the
-    other weights, at `lr`.
+    other weights, at `lr`. A plug-in backbone then has AdamW for all of its own.
 
     The `head` takes pooled features with `pool`, and else flattened ones. With `normalise` it
     centres them on the support's mean, and scales them to length 1. Later stages keep that head.

@@ -103,10 +103,13 @@ def test_a_sparsity_that_was_set_does_not_test_what_pruning_costs():
     assert finding("bsmall_sparsity", changes=unset).failed == []
 
 
-@pytest.mark.parametrize(("train", "underfits"), [(63, False), (77, True)])
-def test_a_gap_with_a_higher_validation_loss_than_mamls_is_called_underfitting(train, underfits):
-    trained("maml", 0, 56)
-    trained("bsmall", 0, 58, train=train)
+@pytest.mark.parametrize(
+    ("train", "val", "underfits"), [(1, 1.8, False), (1.8, 2.2, True), (1, 2.2, False)]
+)
+def test_a_smaller_gap_with_a_higher_validation_loss_is_called_underfitting(train, val, underfits):
+    for method, losses in {"maml": (1, 2), "bsmall": (train, val)}.items():
+        by_split = zip(("train", "val"), losses, strict=True)
+        store(method, 0, {(split, 5, 1, "loss"): loss + DIFFICULTY for split, loss in by_split})
     assert ("underfitting" in finding("bsmall_smaller_gap").note) == underfits
 
 

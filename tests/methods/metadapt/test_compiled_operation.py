@@ -102,3 +102,12 @@ def test_a_compiled_search_takes_the_plain_ones_step_and_its_model_needs_no_comp
     calls.clear()
     load_model(tmp_path / "model")(torch.zeros(2, 32, 32, 3))
     assert not calls
+
+
+def test_other_widths_and_second_derivatives_are_refused():
+    with pytest.raises(ValueError, match="multiples of 16"):
+        compiled_operation(torch.randn(2, 24, 4, 4), None, nn.BatchNorm2d(24), None)
+    x = torch.randn(2, 16, 4, 4, requires_grad=True)
+    y = compiled_operation(x, None, nn.BatchNorm2d(16), None)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(y.sum(), x, create_graph=True)

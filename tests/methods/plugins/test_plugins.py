@@ -13,11 +13,13 @@ from projects import (
     MAIN_PATH,
     ROOT,
     edit_params,
+    make_lab,
     new_project,
     plan_of,
     run_all,
     run_report,
     run_stage,
+    tiny,
 )
 
 from shotlab.core.storage import read_json
@@ -322,6 +324,16 @@ def test_a_plug_ins_own_loss_and_optimiser_train_it(here, validation):
     assert isinstance(optimizer, torch.optim.Adam)
     assert optimizer.state
     assert [group["lr"] for group in optimizer.param_groups] == pytest.approx([0.0025, 0.025])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("conv", "AdamW"), ("cosine", "SGD"), ("baseline", "SGD")]
+)
+def test_under_muon_a_plug_in_has_one_optimiser_that_suits_its_rate(here, validation, name, kind):
+    make_lab(here, tiny(MAIN_PATH | {"plugins": EXAMPLES, "pretrain.muon_lr": 0.04}))
+    params = next(one.run.params for one in load_plan() if one.run and one.variant == name)
+    job = PretrainJob(blobs(), validation, params, 0, lambda: PluginNetwork(params))
+    assert [type(one).__name__ for one in job.optimizers] == [kind]
 
 
 def test_a_plug_ins_own_schedule_sets_the_rate_of_every_group(here, validation):

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
 from shotlab.methods.metadapt.small_maps import along_an_axis
-from shotlab.models.native.compiled_layer import MULTIPLE
+from shotlab.models.native.compiled_layer import MULTIPLE, check_widths
 from shotlab.models.native.library import library, shared_out
 
 SOURCE = Path(__file__).with_suffix(".cpp")
@@ -63,6 +62,7 @@ def compiled_operation(
 
     x: (images, channels, 4, 4). All numbers of channels are multiples of `MULTIPLE`.
     """
+    check_widths([x.shape[1], norm.num_features])
     if norm.training and norm.num_batches_tracked is not None:
         norm.num_batches_tracked.add_(1)
     return _Operation.apply(x, kernel, norm.weight, norm.bias, share, norm, slope)
@@ -100,8 +100,9 @@ class _Operation(torch.autograd.Function):
         return y
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():  # `once_differentiable` would pass a constant dy in silence.
+            raise RuntimeError("A compiled operation has no second derivative.")
         (x, z, kernel, gain, bias, *_), one = ctx.saved_tensors, ctx.operation
         of_x, of_kernel, of_gain, of_bias, of_share, *_ = ctx.needs_input_grad
         dy, dgain, dbias = _channels_last(dy), torch.empty_like(gain), torch.empty_like(bias)

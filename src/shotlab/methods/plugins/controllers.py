@@ -54,6 +54,9 @@ class PluginControlled(ControlledNetwork):
             )
         return controllers
 
+    def use_compiled(self) -> None:
+        """A plug-in may take derivatives that the compiled block does not have."""
+
     def adapt(self, support: Tensor, labels: Tensor, way: int) -> tuple[Tensor, Tensor]:
         return self.controllers(self.block, support, labels, way)
 

@@ -70,6 +70,7 @@ def _as_search(kind: str, run: Run) -> Changes:
         "size": run.size,
         "objective": "episodes",
         "label_smoothing": 0.0,
+        "muon_lr": None,  # The search's rate is one for SGD.
     }
 
 

@@ -26,9 +26,9 @@ def _caveats(results: Results, setting: Setting, claim: Claim) -> str:
             notes.append(f"{name} {count}")
     if models.few_diverged(results.paired(setting.of(ERROR), "test", *filter(None, names))):
         notes.append("by median errors")
-    if claim.effect is _smaller_gap:
+    if claim.effect is _smaller_gap and (gain := _smaller_gap(results, setting, claim)):
         ours, theirs = (results.mean(setting.of("loss"), name, "val") for name in names)
-        if ours and theirs and ours.mean > theirs.mean:
+        if gain.mean > 0 and ours and theirs and ours.mean > theirs.mean:
             notes.append("underfitting: its validation loss is higher")
     return "; ".join(filter(None, notes))
 
