@@ -22,6 +22,8 @@ def test_the_wheel_carries_every_file_that_a_project_is_made_from():
     carried = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
     needed = [*init.COPIED, "profiles", "stages"]
     assert carried == {name: f"shotlab/project/{name}" for name in needed}
+    assert ".dvcignore" not in carried  # The report depends on the package's folder.
+    assert (ROOT / ".dvcignore").read_text() == init.DVCIGNORE
 
 
 def test_a_second_init_mends_the_links_and_keeps_every_edit(tmp_path):

@@ -20,11 +20,12 @@ from shotlab.pipeline.run.provenance import git
 COPIED = (
     ".dvc/config",
     ".dvc/.gitignore",
-    ".dvcignore",
     ".gitignore",
     "plugins/__init__.py",
     "plugins/examples.py",
 )
+# A wheel cannot carry this file: DVC refuses to hash a folder that holds one.
+DVCIGNORE = "__pycache__\n*.partial\n"
 OWN = "profiles/own.yaml"
 KEEP_MODELS = (
     "Your models and runs are untouched. Since the code has changed, `dvc repro` would train them "
@@ -93,7 +94,7 @@ def _files() -> dict[str, str]:
         return (REPOSITORY / name).read_text(encoding="utf-8")
 
     profiles = [f"profiles/{path.name}" for path in sorted(REPOSITORY.glob("profiles/*.yaml"))]
-    files = {"params.yaml": text("profiles/demo.yaml")}
+    files = {"params.yaml": text("profiles/demo.yaml"), ".dvcignore": DVCIGNORE}
     # Git tracks the links. The slashes keep DVC's experiments from committing what lies behind.
     files[f"{LINKS}/.gitignore"] = "/src/shotlab/\n/stages/\n"
     files |= {name: text(name) for name in [*profiles, *COPIED]}
