@@ -23,7 +23,7 @@ PAPER, CLASSIFIER = (
 # The tests of the pipeline run these, on synthetic images.
 RUN_ELSEWHERE = {
     "make repro\nsource .venv/bin/activate",
-    "shotlab reproduce resnet12 --profile laptop --seed 0",
+    "shotlab reproduce protonet --profile laptop --seed 0",
 }
 
 

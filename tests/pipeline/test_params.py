@@ -192,12 +192,13 @@ def test_a_section_may_be_left_out_until_a_listed_method_needs_it(tmp_path):
 
 
 def test_a_built_in_row_keeps_its_meaning_unless_its_entry_names_a_model(tmp_path):
-    entries = {"metadapt": {"episodes": 3}, "flip": {"model": "search"}}
+    entries = {"metadapt": {"episodes": 3}, "flip": {"model": "search", "val_episodes": 77}}
     new_project(tmp_path, MAIN_PATH | {"evaluate.learners": entries})
     rows = {one.method.name: one for stage in plan_of(tmp_path) for one in stage.scorings}
     assert [rows[name].method.params["flip"] for name in entries] == [True, False]
     assert [rows[name].runs[0].recipe.name for name in entries] == ["controllers", "search"]
     assert rows["metadapt"].counts["test"] == 3
+    assert rows["flip"].counts["val"] == 77 != rows["resnet12"].counts["val"]
 
 
 def test_a_rate_that_a_plug_in_sets_is_left_out_of_its_study(tmp_path):

@@ -13,7 +13,7 @@ from projects import ROOT
 from scored import DIFFICULTY, results, store
 
 from shotlab.core.layout import Layout
-from shotlab.core.storage import write_json
+from shotlab.core.storage import read_json, write_json
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.pipeline.checks import load_plan
 from shotlab.report.bsmall import tables as sparse_tables
@@ -73,11 +73,11 @@ def test_a_sparsity_that_was_set_is_shown_apart_from_the_measured_one():
     assert list(unmarked["method"]) == ["few_bsmall"]  # It alone is pruned by log α > 3.
 
 
-def test_every_study_has_a_row_and_a_figure_a_plugins_too():
+def test_every_study_has_a_row_and_a_figure():
     page = committed("studies.md")
     studies = [*ROOT.glob("results/laptop/**/tune*.json"), *ROOT.glob("results/laptop/**/tune/*")]
-    assert page.count("](figures/study_") == page.count("\n| ") - 1 == len(studies)
-    assert "figures/study_fc100_set_controllers_tune.png" in page
+    studies = [file for file in studies if read_json(file, "record").get("trials")]
+    assert page.count("](figures/study_") == page.count("\n| ") - 1 == len(studies) > 0
 
 
 def test_a_mean_of_fewer_episodes_than_others_in_its_column_is_marked():
@@ -140,7 +140,8 @@ def test_the_leaderboard_ranks_like_with_like_and_has_each_methods_cost(empty):
         write_json(trained.record("evaluate", seed), "record", timed)
     store("best", branch="best", test=70)
     store("resnet12", test=44)
-    found = dict(boards(results(), "fc100"))
+    on_conv4 = {head: {"backbone": "baseline_plus"} for head in ("ridge", "tim")}
+    found = dict(boards(results({"heads": on_conv4}), "fc100"))
     names = {title: re.findall(r"^\| `(\w+)`", str(table), re.M) for title, table in found.items()}
     assert names == {
         "Heads on the network of `baseline_plus`": ["baseline_plus", "ridge"],

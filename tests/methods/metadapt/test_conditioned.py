@@ -1,10 +1,14 @@
+import pytest
 import torch
+from helpers import CONTROL, SEARCH
 
+from shotlab.methods.metadapt.controller_training import ControllerJob
 from shotlab.methods.metadapt.controllers import (
     ConditionedController,
     Controller,
     Standardise,
 )
+from shotlab.methods.metadapt.search import SearchJob
 
 SIZES = {"channels": 6, "operations": 4, "images": 10, "bottleneck": 3}
 
@@ -42,3 +46,13 @@ def test_standardising_keeps_what_sets_one_task_apart():
     assert abs(found.mean()) < 0.1
     assert abs(found.std() - 1) < 0.1
     assert abs(norm.train()(usual + 2).mean() - 1) < 0.1
+
+
+def test_the_controllers_loss_does_not_depend_on_the_heads_scale(features):
+    def job_at(scale):
+        searched = SearchJob(features, SEARCH.changed({"head_scale": scale}), 0)
+        return ControllerJob(features, searched.network, CONTROL.changed({"shots": [2]}), 0)
+
+    low, high = job_at(0.25), job_at(0.5)
+    assert low.sharpness[2] == pytest.approx(2 * high.sharpness[2])
+    torch.testing.assert_close(low.step(0)["train_loss"], high.step(0)["train_loss"])

@@ -200,8 +200,11 @@ def test_ui_on_a_clone_sorts_the_methods_plots_a_rate_and_shows_a_study(lab, mon
     methods = ["pixels", "resnet12", "dag_all_ops"]
     files = [f"seed-0/{name}" for name in ("pretrain", "search", "evaluate")]
     (copy / "seed-0/scores").mkdir(parents=True)
-    for name in ["tune", *files, *(f"seed-0/scores/{method}" for method in methods)]:
+    for name in [*files, *(f"seed-0/scores/{method}" for method in methods)]:
         shutil.copy(source / f"{name}.json", copy / f"{name}.json")
+    tuning = "laptop/bsmall/cifar_fs/tune/maml.json"
+    Path("results", tuning).parent.mkdir(parents=True)
+    tuned = read_json(Path(shutil.copy(COMMITTED / tuning, Path("results", tuning))), "record")
     Path("params.yaml").write_text("profile: demo\n")
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///team.db")
@@ -233,13 +236,17 @@ def test_ui_on_a_clone_sorts_the_methods_plots_a_rate_and_shows_a_study(lab, mon
     assert float(runs["dag_all_ops fc100 seed 0"].data.params["search.alpha_lr"]) == rate
     assert "pretrain.lr" in runs["resnet12 fc100 seed 0"].data.params
 
-    study = mlflow_runs("laptop")["tune fc100"].info.run_id
+    (study,) = (
+        run.info.run_id
+        for run in mlflow_runs("laptop", "tags.stage LIKE 'tune%'").values()
+        if "mlflow.parentRunId" not in run.data.tags
+    )
     assert [file.path for file in client.list_artifacts(study)] == ["study.png"]
     trials = mlflow_runs("laptop", f"tags.mlflow.parentRunId = '{study}'").values()
     plotted = {(float(t.data.params["lr"]), *t.data.metrics.values()) for t in trials}
     assert plotted == {
         (one["values"]["lr"], *[one["score"]] * (one["state"] == "complete"))
-        for one in read_json(copy / "tune.json", "record")["trials"]
+        for one in tuned["trials"]
     }
 
 

@@ -17,7 +17,7 @@ from shotlab.report.studies import figure
 
 COMMITTED = Path(__file__).parents[3] / "results" / "laptop"
 JOURNAL = Path("tracking/optuna.log")
-ACCURACY, ERROR = "fc100/tune.json", "bsmall/sinusoid/tune/maml.json"
+ACCURACY, ERROR = "bsmall/cifar_fs/tune/maml.json", "bsmall/sinusoid/tune/maml.json"
 
 
 def served():
