@@ -78,16 +78,9 @@ class _Operation(torch.autograd.Function):
         (share, norm, slope), (images, inputs, *sides) = more, x.shape
         x, kernel = _channels_last(x), None if kernel is None else _channels_last(kernel)
         one = Operation(pixels=x.numel() // inputs, inputs=inputs, outputs=len(gain))
-        one.size, one.share = (
-            0 if kernel is None else kernel.shape[-1],
-            1 if share is None else share,
-        )
-        one.training, one.momentum, one.eps, one.slope = (
-            norm.training,
-            norm.momentum,
-            norm.eps,
-            slope,
-        )
+        one.size = 0 if kernel is None else kernel.shape[-1]
+        one.share, one.slope = 1 if share is None else share, slope
+        one.training, one.momentum, one.eps = norm.training, norm.momentum, norm.eps
         y = torch.empty(images, len(gain), *sides, memory_format=torch.channels_last)
         z = torch.empty_like(y) if one.size else x
         mean, inverse = torch.empty_like(gain), torch.empty_like(gain)
@@ -116,8 +109,5 @@ class _Operation(torch.autograd.Function):
             one.run("through_convolution", one.inputs, dz)
         # A leaky ReLU's value is its input times its slope, so this holds through it.
         dshare = dgain @ gain + dbias @ bias if of_share else None
-        dgain, dbias = (
-            dgain * one.share if of_gain else None,
-            dbias * one.share if of_bias else None,
-        )
-        return dx, dkernel, dgain, dbias, dshare, None, None
+        of_norm = (dgain * one.share, dbias * one.share) if of_gain or of_bias else (None, None)
+        return dx, dkernel, *of_norm, dshare, None, None
