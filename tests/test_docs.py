@@ -16,7 +16,8 @@ PROFILES = "laptop", "best_large", "omniglot"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
 DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs"}
 # Each row of the README's table, and the profile whose report has it.
-ROWS = dict.fromkeys(("resnet12", "metadapt", "maml", "bsmall"), "laptop") | {"best": "best_large"}
+OF_PAPERS = "resnet12", "metadapt", "metadapt_apart", "maml", "bsmall"
+ROWS = dict.fromkeys(OF_PAPERS, "laptop") | {"best": "best_large"}
 SHOTS = 1, 5
 
 
@@ -53,6 +54,7 @@ def measured(method, dataset, shot):
 def published(method, dataset, shot):
     if method in ("maml", "bsmall"):
         return f"{getattr(IMAGES[dataset, 5, shot], method):.2f}"
+    method = method.removesuffix("_apart")
     return "" if method == "best" else f"{ACCURACY[dataset][method][SHOTS.index(shot)]:.2f}"
 
 
