@@ -45,7 +45,7 @@ def model_size(results: Results) -> Figure | None:
     ]
     if not ours:
         return None
-    figure = Figure(figsize=(12, 4), layout="constrained")
+    figure = Figure(figsize=(12, max(4, 0.26 * len(ours))), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=[2, 3])
 
     table = pd.DataFrame(published.TABLE_2)
