@@ -90,6 +90,7 @@ class Node:
         """What `layer(images, gain)` gives, using the work that the edges share."""
         if isinstance(layer, PoolNorm) and self.compiled:
             _, norm, widen = layer
+            assert isinstance(norm, nn.BatchNorm2d)
             return widen(compiled_operation(self.pooled(layer), None, norm, gain))
         if isinstance(layer, ConvNorm) and self.compiled:
             slope = SLOPE if layer.activate else 1
