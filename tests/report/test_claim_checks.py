@@ -20,7 +20,7 @@ def searched(seed, stage, alpha, **params):
     """`alpha` is on the residual path, as a warm bias would put it."""
     names = ["zero", "conv1", "conv3", "conv3+"]
     record = {"alpha": (alpha * np.eye(4)[[3, 0, 3, 1, 0, 2]]).tolist(), "operations": names}
-    record["params"] = {"search": {"warm_bias": 0.0} | params}
+    record["params"] = {"search": {"warm_bias": 0.0, "pool": False, "compiled": True} | params}
     recorded(stage, seed, **record)
 
 

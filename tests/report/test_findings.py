@@ -42,8 +42,8 @@ def test_claims_are_paired_and_oriented_towards_the_papers_method(empty):
 
 def test_a_method_with_fewer_episodes_is_paired_on_those(empty):
     store("dag_all_ops", test=40)
-    store("alpha_oracle", test=45, count=50)
-    gain = results().difference(Setting("fc100", 5, 1), "alpha_oracle", "dag_all_ops")
+    store("controllers", test=45, count=50)
+    gain = results().difference(Setting("fc100", 5, 1), "controllers", "dag_all_ops")
     assert (gain.episodes, gain.mean) == (50, pytest.approx(5, abs=0.5))
     assert gain.ci95 < 0.6
 

@@ -1,4 +1,3 @@
-import pytest
 import torch
 from helpers import CONTROL, SEARCH
 
@@ -54,5 +53,5 @@ def test_the_controllers_loss_does_not_depend_on_the_heads_scale(features):
         return ControllerJob(features, searched.network, CONTROL.changed({"shots": [2]}), 0)
 
     low, high = job_at(0.25), job_at(0.5)
-    assert low.sharpness[2] == pytest.approx(2 * high.sharpness[2])
+    torch.testing.assert_close(low.sharpness[2], 2 * high.sharpness[2])
     torch.testing.assert_close(low.step(0)["train_loss"], high.step(0)["train_loss"])

@@ -68,7 +68,7 @@ class ControllerJob:
         return self.validation.score(self.features.val, self.network.classify, batch=2)
 
     @torch.no_grad()
-    def _sharpness(self, shot: int) -> float:
+    def _sharpness(self, shot: int) -> Tensor:
         """The factor on the searched model's logits that gives the lowest loss at that shot.
 
         The head's scale suits the search's shot alone. At another, controllers would learn to
@@ -83,9 +83,9 @@ class ControllerJob:
             for x in (tasks.support, tasks.query)
         )
         logits = network.head(support, tasks.support_labels, query, tasks.way)
-        return min(
-            FACTORS.tolist(), key=lambda f: loss_and_accuracy(f * logits, tasks.query_labels)[0]
-        )
+        factors = FACTORS.to(logits)
+        losses = [loss_and_accuracy(one * logits, tasks.query_labels)[0] for one in factors]
+        return factors.take(torch.stack(losses).argmin())
 
     def _loss(self, shot: int, step: int, part: slice) -> tuple[Tensor, Tensor]:
         tasks = self.features.tasks(
