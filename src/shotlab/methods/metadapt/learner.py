@@ -1,9 +1,10 @@
 """MetAdapt at test time: the task's α, the flip and fine-tuning (§4.1)."""
 
-import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.heads.head import Scorer
@@ -28,6 +29,8 @@ class PlainBlock(nn.Module):
 
 
 Block = AdaptiveBlock | PlainBlock
+# What a block computes, from its input and any mixing weights.
+Through = Callable[[Tensor, Tensor | None], Tensor]
 
 
 class AdaptiveLearner(Learner):
@@ -58,7 +61,8 @@ class AdaptiveLearner(Learner):
                 [score(one) for score, one in zip(scorers, query.split(1), strict=True)]
             )
 
-        block, (features, weights) = self.frozen, self.adapted(support)
+        block: Through = self.frozen
+        features, weights = self.adapted(support)
         if self.params.finetune:
             assert support.mirrored is not None
             head, features = self.network.head, None
@@ -69,7 +73,7 @@ class AdaptiveLearner(Learner):
 
     def _scorer(
         self,
-        block: Block,
+        block: Through,
         support: Support,
         weights: Tensor | None,
         features: Tensor | None = None,
@@ -133,23 +137,24 @@ def finetuned(
     flipped: Tensor,
     weights: Tensor | None,
     params: FinetuneParams,
-) -> Block:
-    """A copy of the block, trained on one episode with its flipped support as the queries.
+) -> Through:
+    """The block with a copy of its weights, trained on one episode.
 
-    α and the batch-norm statistics stay fixed.
+    The flipped support gives the queries. α and the batch-norm statistics stay fixed.
     """
-    block = copy.deepcopy(block)
+    own = {name: w.clone().requires_grad_() for name, w in block.edges.named_parameters("edges")}
     optimizer = torch.optim.SGD(
-        block.edges.requires_grad_().parameters(),
-        params.lr,
-        params.momentum,
-        weight_decay=params.weight_decay,
+        own.values(), params.lr, params.momentum, weight_decay=params.weight_decay, fused=True
     )
+
+    def tuned(x: Tensor, weights: Tensor | None) -> Tensor:
+        return functional_call(block, own, (x, weights), tie_weights=False)
+
     for _ in range(params.steps):
-        loss = episode_loss(block, head, support, flipped, support.labels, weights)
+        loss = episode_loss(tuned, head, support, flipped, support.labels, weights)
         if loss.requires_grad:  # S-MetAdapt may have picked only operations without weights.
             descend(optimizer, loss, params.lr)
-    return block
+    return tuned
 
 
 @torch.enable_grad()
@@ -169,7 +174,7 @@ def oracle_weights(
 
 
 def episode_loss(
-    block: Block,
+    block: Through,
     head: ScaledHead,
     support: Support,
     query: Tensor,
