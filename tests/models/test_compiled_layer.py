@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from helpers import PRETRAIN, blobs
+from helpers import PRETRAIN, assert_agree, blobs
 from torch.nn import functional as F
 
 from shotlab.methods.best.member import Backbone
@@ -14,11 +14,6 @@ from shotlab.models.resnet12 import ConvNorm
 from shotlab.training.pretrain import PretrainJob
 
 WIDE = {"backbone.widths": [16, 48, 32, 32], "backbone.dropout": 0.0}
-
-
-def assert_agree(found, expected, share=1e-4):
-    for ours, theirs in zip(found, expected, strict=True):
-        assert (ours - theirs).double().norm() <= share * theirs.double().norm()
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -65,7 +60,7 @@ def test_a_compiled_backbone_gives_the_plain_ones_maps():
 
 def gradient_error(side):
     """The largest error of a ResNet-12's gradients, on a random draw of weights and images."""
-    network = PretrainedNetwork(PRETRAIN.changed(WIDE))
+    network = PretrainedNetwork(PRETRAIN.changed(WIDE | {"stem_side": 4}))
     plain, images = copy.deepcopy(network).double(), 255 * torch.rand(3, side, side, 3)
     found, expected = compiled_stages(network, images)[1], plain(images.double())
     assert_agree([found], [expected])
@@ -77,7 +72,7 @@ def gradient_error(side):
     return max((a - b).norm() / b.norm() for a, b in zip(ours, theirs, strict=True))
 
 
-@pytest.mark.parametrize("side", [32, 21])
+@pytest.mark.parametrize("side", [32, 21, 40])
 def test_a_compiled_resnet12_has_the_plain_ones_features_and_gradients(side):
     """In some draws, rounding takes a value across a ReLU's kink, which changes the gradient."""
     assert any(gradient_error(side) < 1e-4 for _ in range(5))

@@ -81,5 +81,10 @@ def assert_identical(first, second):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
+def assert_agree(found, expected, share=1e-4):
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours - theirs).double().norm() <= share * theirs.double().norm()
+
+
 def changed_keys(before, after):
     return {name for name in before if not torch.equal(before[name], after[name])}

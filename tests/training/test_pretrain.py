@@ -3,7 +3,10 @@
 import pytest
 import torch
 from helpers import PRETRAIN, blobs
+from torch.nn import functional as F
 
+from shotlab.models.loading import load_model
+from shotlab.models.network import PretrainedNetwork
 from shotlab.training.muon import Muon
 from shotlab.training.pretrain import PretrainJob
 
@@ -49,3 +52,15 @@ def test_the_stems_loss_changes_the_stems_gradient_by_its_weight_and_not_the_las
     assert (once - stem).norm() > 0.1 * stem.norm()
     torch.testing.assert_close(twice - stem, 2 * (once - stem), atol=1e-5, rtol=1e-3)
     torch.testing.assert_close(same, block)
+
+
+@pytest.mark.parametrize(("size", "side"), [(64, 4), (84, 4), (32, 4), (16, 2)])
+def test_a_stored_stem_averages_its_maps_down_to_its_side_and_never_up(tmp_path, size, side):
+    network = PretrainedNetwork(PRETRAIN.changed({"stem_side": 4})).eval()
+    network.save(tmp_path / "model.safetensors", "", size)
+    stem, images = (
+        load_model(tmp_path / "model.safetensors").stem,
+        255 * torch.rand(2, size, size, 3),
+    )
+    whole = network.stem.blocks(network.stem.scaled(images))
+    torch.testing.assert_close(stem(images), F.adaptive_avg_pool2d(whole, side))

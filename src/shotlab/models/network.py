@@ -20,7 +20,7 @@ class PretrainedNetwork(Learner):
 
     def __init__(self, pretrain: PretrainParams, hub: HubStem | None = None) -> None:
         super().__init__(
-            hub or Stem(pretrain.backbone, *pretrain.pixel_statistics),
+            hub or Stem(pretrain.backbone, *pretrain.pixel_statistics, pretrain.stem_side),
             None if hub else last_block(pretrain.backbone),
             ScaledHead(pretrain.head, pool=pretrain.pool, normalise=pretrain.normalise),
         )
@@ -45,4 +45,5 @@ def compiled_stages(network: Any, images: Tensor) -> tuple[Tensor, Tensor]:
     x = network.stem.scaled(images)
     for block in network.stem.blocks:
         x = compiled_block(block, x)
+    x = network.stem.shrunk(x)
     return x, compiled_block(network.block, x)

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from shotlab.models.dropblock import DropBlock
 from shotlab.models.params import ResNetParams
+from shotlab.training.device import average_to
 
 SLOPE = 0.1
 
@@ -78,9 +79,14 @@ class Stem(nn.Module):
     statistics: Tensor | None
 
     def __init__(
-        self, params: ResNetParams, mean: list[float] | None = None, std: list[float] | None = None
+        self,
+        params: ResNetParams,
+        mean: list[float] | None = None,
+        std: list[float] | None = None,
+        side: int | None = None,
     ) -> None:
         super().__init__()
+        self.side = side
         statistics = 255 * torch.tensor([mean, std]) if mean and std else None
         self.register_buffer("statistics", statistics, persistent=False)
         first, second, third, _ = params.widths
@@ -91,8 +97,12 @@ class Stem(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        """images: (images, height, width, RGB) from 0 to 255. Returns maps an eighth the size."""
-        return self.blocks(self.scaled(images))
+        """images: (images, height, width, RGB) from 0 to 255. Its blocks halve the size each."""
+        return self.shrunk(self.blocks(self.scaled(images)))
+
+    def shrunk(self, maps: Tensor) -> Tensor:
+        """The third block's output, averaged to `side` if it is wider."""
+        return average_to(maps, self.side) if self.side and maps.shape[2] > self.side else maps
 
     def scaled(self, images: Tensor) -> Tensor:
         """The first block's input, as (images, RGB, height, width)."""

@@ -32,15 +32,19 @@ class PretrainParams(SGDParams):
     The `head` takes pooled features with `pool`, and else flattened ones. With `normalise` it
     centres them on the support's mean, and scales them to length 1. Later stages keep that head.
 
+    ResNet-12's stem gives maps an eighth the size of the image. Any that are wider than `stem_side`
+    are averaged to it. At 4, the last block costs the same at every image size.
+
     With a `stem`, nothing is trained. `compiled` trains ResNet-12's 3×3 convolutions in C++, in
     float32. It needs GCC and widths that are multiples of 16, and is ignored on a GPU.
     """
 
-    ADDED = ("compiled", "classifier_layers", "stem_loss", "muon_lr")
+    ADDED = ("compiled", "classifier_layers", "stem_loss", "muon_lr", "stem_side")
 
     stem: StemParams | None = None
     objective: Literal["episodes", "classification"] = "episodes"
     backbone: ResNetParams = ResNetParams()
+    stem_side: Annotated[int, Field(ge=2)] | None = None
     head: Literal["svm", "prototypes"] = "svm"
     pool: bool = False
     normalise: bool = False

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from helpers import PRETRAIN, SEARCH, blobs
+from helpers import PRETRAIN, SEARCH, assert_agree, blobs
 from torch import nn
 from torch.nn import functional as F
 
@@ -17,11 +17,6 @@ from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
 from shotlab.models.network import PretrainedNetwork
 from shotlab.models.resnet12 import SLOPE
-
-
-def assert_agree(found, expected, share=1e-4):
-    for ours, theirs in zip(found, expected, strict=True):
-        assert (ours - theirs).double().norm() <= share * theirs.double().norm()
 
 
 @pytest.mark.parametrize("threads", [1, 2])
