@@ -104,6 +104,13 @@ class LearnerParams(AdaptationParams):
 
 
 class EvaluateParams(ProtocolParams):
+    """`centre_prior` is for the rows on the pre-trained stem, if `pretrain.normalise` is set.
+
+    Their head centres features on the support's mean, which five images give poorly. That mean is
+    taken as if the support had so many more images, at zero. Stored models keep the plain mean.
+    """
+
+    centre_prior: NonNegativeFloat = 0.0
     finetune: FinetuneParams = FinetuneParams()
     oracle: OracleParams = OracleParams()
     learners: dict[Name, LearnerParams] = {}

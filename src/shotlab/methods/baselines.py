@@ -1,9 +1,10 @@
 """The two baselines: prototypes of raw pixels, and a ResNet-12 that is pre-trained or given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from shotlab.core.config import Changes
 from shotlab.core.lab import Lab
 from shotlab.core.layout import shared_root
 from shotlab.core.params_file import explained
@@ -24,6 +25,7 @@ SECTIONS = {"pretrain": PretrainParams}
 GROUP = Group("evaluate", "", "metadapt", "MetAdapt")
 # Each one's `model`, unless `evaluate.learners` gives the name another.
 MODELS = {"pixels": "pixels", "resnet12": "pretrain"}
+COMMANDS = ("predict", "fit")
 
 
 class Pixels(Learner):
@@ -71,14 +73,21 @@ def on_pretrained_stem(scoring: Scoring) -> Learner:
     """Its last recipe's network. All that keep the pre-trained stem share that stem's work."""
     network = load_model(scoring.runs[-1].model_file())
     network.stem = scoring.shared("pre-trained stem", lambda: network.stem)
+    network.head.prior = scoring.lab.evaluate.centre_prior
     return scoring.hardware.place(network)
+
+
+def scored_on_stem(lab: Lab, params: Changes, commands: Sequence[str]) -> Changes:
+    """Those two fields of a method that is `on_pretrained_stem`. No command uses `centre_prior`."""
+    prior = lab.evaluate.centre_prior
+    return {"params": params | {"centre_prior": prior}, "commands": () if prior else commands}
 
 
 def as_trained(name: str, recipe: Recipe, **fields: Any) -> Method:
     """A stored network, scored as it is, on the training classes too."""
     usual: dict[str, Any] = {
         "splits": ("val", "test", "train"),
-        "commands": ("predict", "fit"),
+        "commands": COMMANDS,
         "plain": True,
     }
     return Method(name, [recipe], **usual | fields)
@@ -100,4 +109,5 @@ def methods(lab: Lab) -> Iterator[Method]:
         if model == "pixels":
             yield Method(name, learner=lambda _: Pixels(), group=GROUP)
         elif model == "pretrain" and not entry.adapts:
-            yield as_trained(name, PRETRAIN, learner=on_pretrained_stem, group=GROUP)
+            fields = scored_on_stem(lab, {}, COMMANDS)
+            yield as_trained(name, PRETRAIN, learner=on_pretrained_stem, group=GROUP, **fields)

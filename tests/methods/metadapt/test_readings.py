@@ -1,15 +1,20 @@
 """The rows with α's classes apart, and the controls, as params.yaml names them."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 import torch
 from helpers import SEARCH, blobs
-from projects import make_lab, plan_of, tiny
+from projects import edit_params, make_lab, plan_of, tiny
 from torch.nn import functional as F
 
 from shotlab.core.lab import Lab
 from shotlab.errors import ShotlabError
+from shotlab.methods.baselines import GROUP
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
+from shotlab.pipeline.freshness import why_stale
 from shotlab.pipeline.registry import chosen
 
 
@@ -64,3 +69,22 @@ def test_the_blurred_stem_is_the_pretrained_stem_under_a_mean(trained_lab, monke
     expected = F.avg_pool2d(stem(images), 3, 1, 1, count_include_pad=False)
     learner = scoring.method.learner(scoring)
     torch.testing.assert_close(learner.vectors(learner(images)), expected.flatten(1))
+
+
+@pytest.mark.slow
+def test_the_centre_prior_reaches_every_row_on_the_stem_and_outdates_its_scores(
+    trained_lab, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(trained_lab, tmp_path / "lab"))
+    assert any(one.method.commands for one in on_the_stem())
+    edit_params(Path(), {"evaluate.centre_prior": 2.0})
+    assert {"resnet12", "blurred_stem", "metadapt"} < {one.method.name for one in on_the_stem()}
+    for scoring in on_the_stem():
+        learner = scoring.method.learner(scoring)
+        assert getattr(learner, "network", learner).head.prior == 2
+        assert "centre_prior is 2.0" in why_stale(scoring, [])
+        assert not scoring.method.commands
+
+
+def on_the_stem():
+    return [one for one in chosen(Lab.read()) if one.group == GROUP and one.method.recipes]

@@ -12,9 +12,16 @@ from shotlab.core.lab import Lab
 from shotlab.core.space import StudyParams
 from shotlab.evaluation.method import Measured, Method, Scoring, on_episodes, usual_draws
 from shotlab.evaluation.params import LearnerParams
-from shotlab.methods.baselines import GROUP, MODELS, PRETRAIN, on_pretrained_stem
+from shotlab.methods.baselines import (
+    COMMANDS,
+    GROUP,
+    MODELS,
+    PRETRAIN,
+    on_pretrained_stem,
+    scored_on_stem,
+)
 from shotlab.methods.metadapt import recipes
-from shotlab.methods.metadapt.blurred import BLURRED_STEM
+from shotlab.methods.metadapt.blurred import BLURRED, blurred_stem
 from shotlab.methods.metadapt.learner import AdaptiveLearner
 from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.params import (
@@ -76,8 +83,8 @@ def methods(lab: Lab) -> Iterator[Method]:
         if recipe := own.get(name) if entry.model == "own" else trained.get(entry.model):
             targets = lab.at("transfer.datasets", []) if name == TRANSFERRED else None
             yield row(lab, name, recipe, entry, datasets=targets)
-    if not lab.describes(BLURRED_STEM.name):
-        yield BLURRED_STEM
+    if not lab.describes(BLURRED):
+        yield blurred_stem(lab)
     for name in lab.section(SECTION, Controls):
         recipe = positive_control(name)
         yield Method(name, [recipe], None, group=GROUP, datasets=[recipe.dataset])
@@ -118,9 +125,9 @@ def row(lab: Lab, name: str, recipe: Recipe, entry: LearnerParams, **fields: Any
     searched = [one for one in [*recipe.starts_from, recipe] if one.section == SEARCH.section]
     controlled = bool(searched) and searched[-1] is not recipe
     way, own_alpha = lab.protocol.way, "controllers" if controlled else "fixed"
-    usual: Changes = {
+    params = entry.model_dump() | lab.evaluate.model_dump(include={*filter(used.get, used)})
+    usual = scored_on_stem(lab, params, () if entry.adapts or controlled else COMMANDS) | {
         "learner": partial(_learner, entry),
-        "params": entry.model_dump() | lab.evaluate.model_dump(include={*filter(used.get, used)}),
         "problems": partial(_problems, entry, controlled),
         "group": GROUP,
         "measure": _with_finetuning_checks if entry.finetune else on_episodes,
@@ -128,7 +135,6 @@ def row(lab: Lab, name: str, recipe: Recipe, entry: LearnerParams, **fields: Any
         "splits": ("val", "test") if entry.adapts else ("val", "test", "train"),
         # The paper's controllers take one way and shot only.
         "ways": range(way, way + 1) if entry.needs_controllers else range(2, sys.maxsize),
-        "commands": () if entry.adapts or controlled else ("predict", "fit"),
         "control": entry.alpha in ("oracle", "shuffled"),
         "plain": entry.alpha == own_alpha and not (entry.flip or entry.finetune),
     }
