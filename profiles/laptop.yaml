@@ -35,7 +35,9 @@ hardware:
 data:
   fc100: {size: 32}
   cifar_fs: {size: 32}
-  mini_imagenet: {size: 32}  # Shrunk from 84 px.
+  mini_imagenet:
+    size: 64  # Shrunk from 84 px.
+    pretrain: {stem_side: 4, micro_batches: 4, augment: {crop_padding: 4}}
 
 validation:
   episodes: 400
@@ -158,11 +160,12 @@ evaluate:
   test_episodes: 2000
   val_episodes: 100
   seed: 0
+  centre_prior: 2.0
   finetune: {steps: 2, lr: 3.0, momentum: 0.9, weight_decay: 0.0005}
   learners:
     # The rows of the paper's tables share their episodes. Fixed networks are quick to score.
     resnet12: &fixed {episodes: 1000, val_episodes: 600}
-    resnet12_flip: &adapting {episodes: 1000}
+    resnet12_flip: &adapting {episodes: 1000, val_episodes: 40}
     resnet12_finetune: *adapting
     blurred_stem: *fixed
     resnet12_continued: *fixed
@@ -181,11 +184,11 @@ evaluate:
     controllers_apart: *adapting
     flip_apart: *adapting
     metadapt_apart: *adapting
-    s_metadapt: &whole {alpha: controllers, flip: true, finetune: true, episodes: 1000}
+    s_metadapt: &whole {<<: *adapting, alpha: controllers, flip: true, finetune: true}
     metadapt_transferred: *whole
     set_controllers: *adapting
-    controllers_shuffled: {episodes: 400}
-    controllers_shuffled_apart: {episodes: 400}
+    controllers_shuffled: &shuffled {episodes: 400, val_episodes: 40}
+    controllers_shuffled_apart: *shuffled
     relation_net: {episodes: 600}
     fomaml: {episodes: 300}
 
