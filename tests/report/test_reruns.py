@@ -57,6 +57,13 @@ def test_a_report_whose_every_record_is_stale_shows_none_of_them(lab):
     assert "sensors" not in read(lab, ".written")
 
 
+def test_scores_stay_out_of_date_once_their_images_are_read_at_another_size(lab):
+    edit_params(lab, ONLY_BASELINES | {"data.glyphs.size": 20})
+    run_report(run_all(lab, ["download"]))
+    assert scored(lab) == set()
+    assert "glyphs has been read again since, and its images differ" in read(lab)
+
+
 def test_a_rerun_removes_only_what_the_report_wrote_before(lab):
     folder = lab / "reports/demo"
     own = [folder / name for name in ("notes.md", "figures/mine.png", "tables/mine.tex")]

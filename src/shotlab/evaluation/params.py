@@ -104,11 +104,14 @@ class LearnerParams(AdaptationParams):
 
 
 class EvaluateParams(ProtocolParams):
-    """`centre_prior` is for the rows on the pre-trained stem, if `pretrain.normalise` is set.
+    """`centre_prior` is for `resnet12`, MetAdapt's rows and their controls.
 
-    Their head centres features on the support's mean, which five images give poorly. That mean is
-    taken as if the support had so many more images, at zero. Stored models keep the plain mean.
+    With `pretrain.normalise` their head centres features on the support's mean, which five images
+    give poorly. That mean is taken as if the support had so many more images, at zero. Training and
+    stored models keep the plain mean, so the report then advises none of them for `predict`.
     """
+
+    ADDED = ("centre_prior",)
 
     centre_prior: NonNegativeFloat = 0.0
     finetune: FinetuneParams = FinetuneParams()

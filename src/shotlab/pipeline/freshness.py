@@ -12,6 +12,7 @@ from shotlab.core.layout import Layout
 from shotlab.core.space import from_choices
 from shotlab.core.storage import record_at
 from shotlab.evaluation.method import Scoring
+from shotlab.evaluation.params import EvaluateParams
 from shotlab.evaluation.scores import Scores
 from shotlab.pipeline.plan import Stage
 from shotlab.pipeline.settings import own_digest
@@ -53,11 +54,14 @@ def why_run_stale(run: Run) -> str:
 
 
 def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
-    lab, origin = scoring.lab, Scores.load(scoring.file).origin
+    scores = Scores.load(scoring.file)
+    lab, origin = scoring.lab, scores.origin
     for dataset in scoring.datasets:
         read = record_at(Layout(lab.profile, dataset, root=lab.root).record("download"))
         now = {"size": lab.data[dataset].size}
         yield from _changes(now, read.get("params", {}), "its images were read", f"data.{dataset}.")
+        if dataset == scoring.dataset and read.get("fingerprint") not in (None, scores.fingerprint):
+            yield f"{dataset} has been read again since, and its images differ"
     scored = {lab.root / model["record"]: model for model in origin.get("models", ())}
     for run in scoring.lineage:
         record = record_at(run.record)
@@ -76,15 +80,20 @@ def _reasons(scoring: Scoring, stages: Sequence[Stage]) -> Iterator[str]:
             yield "the plug-in's files have changed since its model was trained"
     protocol = record_at(scoring.layout.record("evaluate", scoring.seed)).get("params", {})
     used = origin.get("params") or {"evaluate": protocol.get("evaluate", {})}
+    used = {**used, "method": _added(EvaluateParams) | used.get("method", {})}
     yield from _changes(to_jsonable_python(scoring.recorded_params), used, "it was scored")
 
 
 def _of_training(run: Run, used: Mapping[str, Any], what: str) -> Iterator[str]:
     run, section = _with_recorded_winners(run), run.recipe.section
-    if section in used and (added := getattr(run.params, "ADDED", ())):
-        defaults = {name: type(run.params).model_fields[name].default for name in added}
-        used = {**used, section: defaults | used[section]}
+    if section in used:
+        used = {**used, section: _added(type(run.params)) | used[section]}
     return _changes(run.recorded_params, used, what)
+
+
+def _added(model: Any) -> Changes:
+    """The parameters that a record may lack, at the defaults that they then had."""
+    return {name: model.model_fields[name].default for name in getattr(model, "ADDED", ())}
 
 
 def _of_study(run: Run) -> Iterator[str]:
