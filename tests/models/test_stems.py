@@ -17,6 +17,7 @@ from shotlab.methods.metadapt.network import SearchedNetwork
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.given import given_network
 from shotlab.models.loading import load_model
+from shotlab.models.network import PretrainedNetwork
 from shotlab.models.pretrained.resnet12_weights import BLOCKS, LAYERS
 from shotlab.training.loop import Session, train
 
@@ -81,6 +82,11 @@ def test_a_plugins_model_is_no_stem_although_it_has_the_weights(pretrained, tmp_
 def test_our_own_pretrained_model_serves_as_it_is(pretrained, tmp_path):
     pretrained.save(tmp_path / "model.safetensors", "f")
     assert_identical(given(weights=str(tmp_path / "model.safetensors"))(IMAGES), pretrained(IMAGES))
+
+
+def test_our_own_model_brings_the_side_of_its_stems_maps(tmp_path):
+    PretrainedNetwork(PRETRAIN.changed({"stem_side": 2})).save(tmp_path / "model.safetensors", "f")
+    assert given(weights=str(tmp_path / "model.safetensors")).stem(IMAGES).shape[2:] == (2, 2)
 
 
 @pytest.mark.parametrize("name", ["best.pth", "best.safetensors"])

@@ -34,9 +34,8 @@ def given_network(params: PretrainParams, size: int, root: Path) -> PretrainedNe
         if "pretrain" not in (configuration := read_header(path, "model")["configuration"]):
             raise ShotlabError(f"{path} is a plug-in's. Give a model of the `pretrain` stage.")
         own = PretrainParams.model_validate(configuration["pretrain"])
-        params = params.changed(
-            dict(zip(("stem.mean", "stem.std"), own.pixel_statistics, strict=True))
-        )
+        (mean, std), side = own.pixel_statistics, params.stem_side or own.stem_side
+        params = params.changed({"stem.mean": mean, "stem.std": std, "stem_side": side})
     elif None in params.pixel_statistics:
         raise ShotlabError(
             f"{path} does not say how its pixels were scaled.\nGive the three channels' "

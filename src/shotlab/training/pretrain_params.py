@@ -69,6 +69,10 @@ class PretrainParams(SGDParams):
     def _pools_a_hub_model(self) -> Self:
         if self.on_hub and not self.pool:
             raise ValueError("a Hub model's own features are pooled ones, so pool must be true")
+        if self.on_hub and self.stem_side:
+            raise ValueError(
+                "a Hub model's maps are always averaged to 4×4, so leave stem_side out"
+            )
         return self
 
     @property

@@ -20,7 +20,7 @@ from shotlab.training.recipe import Recipe, Run, Training, validation_draws
 
 MEMORY_ADVICE = "Raise micro_batches under the plug-in's training, or make the plug-in smaller"
 # What an entry's `training` and `space` cannot change.
-FIXED = {"use", "code", "kind", "size", "stem", "backbone"}
+FIXED = {"use", "code", "kind", "size", "stem", "stem_side", "backbone"}
 
 
 def plugin_recipe(
