@@ -95,7 +95,10 @@ def as_trained(name: str, recipe: Recipe, **fields: Any) -> Method:
 
 def methods(lab: Lab) -> Iterator[Method]:
     for dataset in lab.data if lab.at("pretrain") else ():
-        pretrain_on(lab, dataset)
+        if not pretrain_on(lab, dataset).normalise and lab.evaluate.centre_prior:
+            raise lab.error(
+                "evaluate.centre_prior needs pretrain.normalise. Set that, or take it out."
+            )
     models = {name: model for name, model in MODELS.items() if not lab.describes(name)}
     entries = lab.evaluate.learners
     for name in dict.fromkeys([*models, *entries]):

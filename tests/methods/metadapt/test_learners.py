@@ -11,7 +11,7 @@ from shotlab.data.params import EpisodeShape
 from shotlab.errors import ShotlabError
 from shotlab.evaluation.params import AdaptationParams, FinetuneParams, OracleParams
 from shotlab.evaluation.protocol import Benchmark
-from shotlab.heads.scaled import loss_and_accuracy
+from shotlab.heads.scaled import ScaledHead, loss_and_accuracy
 from shotlab.methods.baselines import Pixels
 from shotlab.methods.metadapt import small_maps
 from shotlab.methods.metadapt.block import copy_path, residual_path
@@ -227,3 +227,16 @@ def test_the_residual_block_gets_the_flip_and_fine_tuning_that_its_path_in_a_gra
     assert_identical(plain.state_dict(), before)
     fewer = AdaptiveLearner(features.pretrained, AdaptationParams(flip=finetune), *tuning)
     assert not torch.allclose(found, logits_of(fewer, [0, 1]), atol=1e-4)
+
+
+def test_mirror_images_do_not_weaken_the_centres_prior(searched):
+    """Where each image is its own mirror image, the flip leaves the class means as they were."""
+    searched.head = ScaledHead("prototypes", normalise=True, prior=2.0)
+    maps, query = torch.randn(2, 1, 3, 6, 4, 4)
+    support = Support(maps, torch.arange(3)[None], 3, maps)
+    plain, flipped = (
+        AdaptiveLearner(searched, AdaptationParams(flip=flip), FinetuneParams(), OracleParams())
+        for flip in (False, True)
+    )
+    torch.testing.assert_close(flipped.fit(support)(query), plain.fit(support)(query))
+    assert searched.head.prior == 2

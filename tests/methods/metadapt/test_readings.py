@@ -1,5 +1,6 @@
 """The rows with α's classes apart, and the controls, as params.yaml names them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from shotlab.errors import ShotlabError
 from shotlab.methods.baselines import GROUP
 from shotlab.methods.metadapt.search import SearchJob
 from shotlab.models.loading import load_model
-from shotlab.pipeline.freshness import why_stale
+from shotlab.pipeline.freshness import _reasons
 from shotlab.pipeline.registry import chosen
 
 
@@ -77,12 +78,19 @@ def test_the_centre_prior_reaches_every_row_on_the_stem_and_outdates_its_scores(
 ):
     monkeypatch.chdir(shutil.copytree(trained_lab, tmp_path / "lab"))
     assert any(one.method.commands for one in on_the_stem())
+    older = on_the_stem()[0].file  # As a release without the parameter wrote it.
+    scores = json.loads(older.read_bytes())
+    del scores["origin"]["params"]["method"]["centre_prior"]
+    older.write_text(json.dumps(scores))
     edit_params(Path(), {"evaluate.centre_prior": 2.0})
+    with pytest.raises(ShotlabError, match=r"needs pretrain\.normalise"):
+        on_the_stem()
+    edit_params(Path(), {"evaluate.centre_prior": 2.0, "pretrain.normalise": True})
     assert {"resnet12", "blurred_stem", "metadapt"} < {one.method.name for one in on_the_stem()}
     for scoring in on_the_stem():
         learner = scoring.method.learner(scoring)
         assert getattr(learner, "network", learner).head.prior == 2
-        assert "centre_prior is 2.0" in why_stale(scoring, [])
+        assert "method.centre_prior is 2.0, and it was scored with 0.0" in _reasons(scoring, [])
         assert not scoring.method.commands
 
 

@@ -1,5 +1,6 @@
 """MetAdapt at test time: the task's α, the flip and fine-tuning (§4.1)."""
 
+import copy
 from collections.abc import Callable
 
 import torch
@@ -89,7 +90,9 @@ class AdaptiveLearner(Learner):
                 features = joined(features, block(support.mirrored, weights))
         if features is None:
             features = block(support.features, weights)
-        score = self.network.head.fit(features, labels, support.way)
+        head = copy.copy(self.network.head)
+        head.prior *= 1 + self.params.flip  # Mirror images must not outweigh the prior.
+        score = head.fit(features, labels, support.way)
         return lambda query: score(block(query, weights))
 
     def adapted(self, support: Support) -> tuple[Tensor | None, Tensor | None]:

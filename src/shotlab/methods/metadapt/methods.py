@@ -1,7 +1,7 @@
 """MetAdapt's rows of the results: which network each takes, and what it does at test time."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any, cast
@@ -119,14 +119,23 @@ def _own_recipes(lab: Lab) -> dict[str, Recipe]:
     return own | {TRANSFERRED: recipes.controllers_for("transfer_controllers", transferred)}
 
 
-def row(lab: Lab, name: str, recipe: Recipe, entry: LearnerParams, **fields: Any) -> Method:
+def row(
+    lab: Lab,
+    name: str,
+    recipe: Recipe,
+    entry: LearnerParams,
+    commands: Sequence[str] | None = None,
+    **fields: Any,
+) -> Method:
     """The recipe's network, which does at test time what `entry` says."""
     used = {"finetune": entry.finetune, "oracle": entry.alpha == "oracle"}
     searched = [one for one in [*recipe.starts_from, recipe] if one.section == SEARCH.section]
     controlled = bool(searched) and searched[-1] is not recipe
     way, own_alpha = lab.protocol.way, "controllers" if controlled else "fixed"
     params = entry.model_dump() | lab.evaluate.model_dump(include={*filter(used.get, used)})
-    usual = scored_on_stem(lab, params, () if entry.adapts or controlled else COMMANDS) | {
+    if commands is None:
+        commands = () if entry.adapts or controlled else COMMANDS
+    usual = scored_on_stem(lab, params, commands) | {
         "learner": partial(_learner, entry),
         "problems": partial(_problems, entry, controlled),
         "group": GROUP,

@@ -86,8 +86,8 @@ def _scored(lab: Lab, kind: str, recipe: Recipe, datasets: list[str]) -> Method:
             f"evaluate.learners.{name} is a plug-in, with its own model. Take model out."
         )
     plain = entry.alpha == usual.alpha and not (entry.flip or entry.finetune)
-    own = {"group": _group(kind, name), "ways": ANY_WAY, "commands": ("predict",) * plain}
-    return row(lab, name, recipe, entry, datasets=datasets, **own)
+    own = {"group": _group(kind, name), "ways": ANY_WAY, "datasets": datasets}
+    return row(lab, name, recipe, entry, ("predict",) * plain, **own)
 
 
 def _group(kind: str, name: str, below: str = "") -> Group:

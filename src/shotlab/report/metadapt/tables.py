@@ -171,6 +171,10 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
         features = "pooled" if pretrain["pool"] else "flattened"
         features += ", centred and normalised" if pretrain["normalise"] else ""
         parts["Head"] = f"{pretrain['head']}, on {features} features"
+        if prior := results.lab.evaluate.centre_prior:
+            parts["Head"] += f", scored with a prior of {prior:g} on the centre"
+        if side := pretrain.get("stem_side"):
+            parts["Widths"] += f", with the stem's maps averaged to {side}×{side}"
         parts["Pre-training"] = _steps(pretrain)
         if stem := pretrain.get("stem"):
             parts["Pre-training"] = "none: the stem is given"
