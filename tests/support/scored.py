@@ -27,7 +27,9 @@ def stages(changes=None):
 
 @cache
 def _stages(changes):
-    values = changed(copy.deepcopy(LAPTOP), {"seeds": [0, 1, 2]} | json.loads(changes))
+    # Made-up scores record no parameters, so they count as scored without a prior.
+    usual = {"seeds": [0, 1, 2], "evaluate.centre_prior": 0.0}
+    values = changed(copy.deepcopy(LAPTOP), usual | json.loads(changes))
     shared = Shared.model_validate({k: v for k, v in values.items() if k in Shared.model_fields})
     return stages_of(Lab(**dict(shared), values=values))
 
