@@ -135,7 +135,8 @@ def row(
     params = entry.model_dump() | lab.evaluate.model_dump(include={*filter(used.get, used)})
     if commands is None:
         commands = () if entry.adapts or controlled else COMMANDS
-    usual = scored_on_stem(lab, params, commands) | {
+    usual: Changes = {
+        **scored_on_stem(lab, params, commands),
         "learner": partial(_learner, entry),
         "problems": partial(_problems, entry, controlled),
         "group": GROUP,
