@@ -121,8 +121,8 @@ def among_others(results: Results, dataset: str, others: list[published.Row]) ->
         for row in others
     ]
     ours = results.dataset_for(dataset)
-    for method in ("resnet12", "metadapt_transferred", "metadapt"):
-        if method in published.ACCURACY[dataset]:
+    for method in ("resnet12", "metadapt_transferred", "metadapt", "metadapt_apart"):
+        if method in published.ACCURACY[dataset] or (ours, method) in results.scores:
             row: Row = {"Method": Code(method), "Source": (Bold("measured"), f" on {ours}")}
             for shot in published.SHOTS:
                 row[f"{shot}-shot"] = interval(
