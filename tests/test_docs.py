@@ -14,10 +14,10 @@ from shotlab.report.metadapt.published import ACCURACY
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*/*-protocol.md")]
 PROFILES = "laptop", "best_large", "omniglot"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
-DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs"}
-# Each row of the README's table, and the profile whose report has it.
+DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs", "miniImageNet at 64 px": "mini_imagenet"}
+# Each method in the README's table, and the profile whose report has it.
 OF_PAPERS = "resnet12", "metadapt", "metadapt_apart", "maml", "bsmall"
-ROWS = dict.fromkeys(OF_PAPERS, "laptop") | {"best": "best_large"}
+PROFILE_OF = dict.fromkeys(OF_PAPERS, "laptop") | {"best": "best_large"}
 SHOTS = 1, 5
 
 
@@ -34,19 +34,19 @@ def anchors(page):
 
 
 def results_table():
-    """The README's table, and its cells by the method's name and then by the column's."""
+    """The README's table, and each row's cells by their column."""
     table = re.search(r"^\| Method \|.*?\n\n", README, re.M | re.S)[0]
     header, _, *rows = (
         [cell.strip() for cell in line.split("|")[1:-1]] for line in table.strip().splitlines()
     )
-    return table, {row[0].split("`")[1]: dict(zip(header, row, strict=True)) for row in rows}
+    return table, [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def measured(method, dataset, shot):
     """One row of a committed report, which test_report.py holds to the committed scores."""
     wanted = {"method": method, "dataset": dataset, "shot": str(shot)}
     wanted |= {"way": "5", "metric": "accuracy"}
-    with (ROOT / "reports" / ROWS[method] / "results.csv").open(encoding="utf-8") as rows:
+    with (ROOT / "reports" / PROFILE_OF[method] / "results.csv").open(encoding="utf-8") as rows:
         (row,) = [one for one in csv.DictReader(rows) if wanted.items() <= one.items()]
     return row
 
@@ -58,10 +58,9 @@ def published(method, dataset, shot):
     return "" if method == "best" else f"{ACCURACY[dataset][method][SHOTS.index(shot)]:.2f}"
 
 
-@pytest.mark.parametrize("method", ROWS)
-def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(method):
-    shown = results_table()[1][method]
-    dataset = DATASETS[shown["Data set"]]
+@pytest.mark.parametrize("shown", results_table()[1])
+def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(shown):
+    method, dataset = shown["Method"].split("`")[1], DATASETS[shown["Data set"]]
     rows = {shot: measured(method, dataset, shot) for shot in SHOTS}
     for shot, row in rows.items():
         figures = [float(figure) for figure in shown[f"{shot}-shot"].split("±")]
@@ -71,7 +70,7 @@ def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(
     assert shown["Seeds"] == " and ".join(dict.fromkeys(row["seeds"] for row in rows.values()))
 
 
-@pytest.mark.parametrize("profile", sorted(set(ROWS.values())))
+@pytest.mark.parametrize("profile", sorted(set(PROFILE_OF.values())))
 def test_the_readme_gives_the_hours_that_a_profile_took(profile):
     budgets = text(ROOT / "reports" / profile / "budgets.md").replace(",", "")
     minutes = sum(map(int, re.findall(r"took (\d+) minutes in all", budgets)))
@@ -80,7 +79,7 @@ def test_the_readme_gives_the_hours_that_a_profile_took(profile):
 
 def test_the_readme_has_no_score_that_goes_unchecked():
     table, rows = results_table()
-    assert rows.keys() == ROWS.keys()
+    assert {row["Method"].split("`")[1] for row in rows} == PROFILE_OF.keys()
     prose = re.sub(r"```.*?```|Python [\d.]+", "", README.replace(table, ""), flags=re.S)
     assert re.findall(r"\d+\.\d+", prose) == []
 
