@@ -104,7 +104,7 @@ class LearnerParams(AdaptationParams):
 
 
 class EvaluateParams(ProtocolParams):
-    """`centre_prior` is for `resnet12`, MetAdapt's rows and their controls.
+    """`centre_prior` is for `resnet12`, MetAdapt's rows, and plug-in backbones and controllers.
 
     With `pretrain.normalise` their head centres features on the support's mean, which five images
     give poorly. That mean is taken as if the support had so many more images, at zero. Training and

@@ -7,7 +7,11 @@ from shotlab.report.table import Bold, Code, Row, Table, digits, interval, noted
 from shotlab.report.verdict import MOST_SEEDS, Finding
 
 UNSETTLED = ("not tested", "provisional", "unclear")
-AGAINST = {"agrees": "; as published", "lower": "; below published", "higher": "; above published"}
+AGAINST = {
+    "agrees": "; may be as published",
+    "lower": "; below published",
+    "higher": "; above published",
+}
 
 
 def table(findings: list[Finding]) -> Table:

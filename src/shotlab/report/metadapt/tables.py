@@ -180,6 +180,8 @@ def _recipe(results: Results, dataset: str) -> dict[str, str]:
             parts["Pre-training"] = "none: the stem is given"
             parts["Widths"] = "a Hub model's" if stem["hub"] else parts["Widths"]
     if search := params("search").get("search"):
+        if pretrain and search.get("pool") not in (None, pretrain["pool"]):
+            parts["Head"] += f". A new block's are {'pooled' if search['pool'] else 'flattened'}"
         parts["Search"] = _steps(search) + (
             ", from the pre-trained block" if search["warm_start"] else ""
         )
