@@ -58,14 +58,22 @@ def share_noise(monkeypatch, plain):
     """Every pass of either network takes its noise from the start of one table."""
     used = [0]
 
-    def randn(shape, **_):
+    def take(shape):
         used[0] += shape.numel()
         return TABLE[used[0] - shape.numel() : used[0]].view(shape).double()
+
+    def randn(shape, **_):
+        if len(shape) < 4:
+            return take(shape)
+        images, side, _, width = shape  # Maps take theirs in whole tiles of 4×4.
+        across = -(-side // 4)
+        tiles = take(torch.Size([images, across, across, 4, 4, width])).transpose(2, 3)
+        return tiles.reshape(images, 4 * across, 4 * across, width)[:, :side, :side]
 
     def dropout(x, share, training):
         if not share:
             return x
-        kept = randn(x.movedim(1, -1).shape) > NormalDist().inv_cdf(share)
+        kept = take(x.movedim(1, -1).shape) > NormalDist().inv_cdf(share)
         return x * kept.movedim(-1, 1) / (1 - share)
 
     plain.register_forward_pre_hook(lambda *_: used.__setitem__(0, 0))

@@ -1,149 +1,115 @@
-// One block of Conv-4: a convolution with its noise, batch norm, max pooling, ReLU and dropout.
+// One block of Conv-4: a convolution with its noise, then batch norm and pooling.
 #pragma once
-#include <type_traits>
-
 #include "convolution.hpp"
-#include "layer.hpp"
+#include "pooled_norm.hpp"
 
-constexpr float NORM_FLOOR = 1e-5;
+// Given the variances of a tile, turns its means into draws (local reparameterisation). `factors`
+// gets each draw's derivative in its variance, which is noise / (2 deviation).
+template <int P>
+struct Draw {
+  Array<P> z, factors;
+  const float* normal;
 
-template <class Layer, int P>
+  INLINE void operator()(int cell, Vec variance) const {
+    int i = cell * WIDTH;
+    Vec noise = load(normal + i), factor;
+    if constexpr (P == 1) {
+      variance = Vec(Bits(variance) & 0x7fffffff) + VARIANCE_FLOOR;  // It may be rounded below 0.
+      factor = noise * inverse_root(variance);
+      store(factors[0] + i, factor / 2);
+    } else {  // Here `variance` is a derivative.
+      factor = load(factors[0] + i);
+      store(factors[1] + i, -2 * variance * factor * factor * factor / (noise * noise + 1e-30f));
+    }
+    store(z.last() + i, load(z.last() + i) + variance * factor);
+  }
+};
+
+// It works on a group of tiles at a time, so that each step finds them in the cache.
+template <int INPUTS, int P, bool LAST = false>
 class Block {
-  using Number = Dual<Vec, P>;
-  static constexpr bool FIRST = std::is_same_v<Layer, FirstLayer>;
-  Layer layer;
+  using Means = Convolution<INPUTS, P, false>;
+  using Variances = Convolution<INPUTS, P, true>;
+  static constexpr int GROUP = Means::GROUP;
+  Context<P> context;
+  Maps<P> x;
   Weights<P> weights;
-  int images, side, stride;
-  long area = long(side) * side * WIDTH;
-  // z is the convolution's output, and `factors` its derivative in the variance. Of each window,
-  // `corners` has the one that won, and `chosen` its normalised value.
-  Array<P> x, squares, z, factors, chosen, means, scales;
-  float* corners;
-  float gain = 1;
+  long tiles = x.grid.tiles(x.grid.images);
+  Array<P> z = context.array(tiles * TILE);  // The convolution's output.
+  Array<P> factors = weights.variance ? context.array(z.size) : Array<P>{};
+  PooledNorm<P, LAST> norm{context, z, x.grid, weights.rest};
 
  public:
-  int pooled = (side - 2) / stride + 1;
-  long outputs = long(images) * pooled * pooled * WIDTH;
-  Array<P> y;
+  Maps<P> y = norm.y;
 
-  // Runs forward. Batch norm takes its statistics from the first `known` images.
-  Block(Scratch& scratch, Array<P> x, Weights<P> weights, Noise& noise, int images, int known,
-        int side, int stride)
-      : layer{images, side}, weights(weights), images(images), side(side), stride(stride), x(x) {
-    layer.convolve(x, weights.theta, z = scratch.array<P>(images * area));
-    if (weights.variance.data) add_noise(scratch, noise.take(z.size));
-    measure(scratch, known);
-    pool(scratch);
-    if ((gain = noise.gain) != 1) {
-      const float* normal = noise.take(outputs);
-      for (long i = 0; i < outputs; i += LANES)
-        y.set(i, y.get(i).times(gain).only(load(normal + i) > noise.drop_below));
+  // Runs forward.
+  Block(Context<P> context, Maps<P> x, Weights<P> weights)
+      : context(context), x(x), weights(weights) {
+    float* normal = factors ? context.noise.take(z.size) : nullptr;
+    Scratch scratch;
+    Means means(scratch, x, weights.theta, false);
+    Variances variances(scratch, x, weights.variance, false);
+    auto of_means = [&](long i) { return fetch(z, i), Cells<WIDTH>{z.last() + i}; };
+    auto of_variances = [&](long i) {
+      fetch(factors, i), fetch(Array<1>{{normal}}, i);
+      return Draw<P>{z + i, factors + i, normal + i};
+    };
+    for (long first = 0; first < tiles; first += GROUP) {
+      int count = std::min<long>(GROUP, tiles - first);
+      means.forward(first, count, of_means);
+      if (factors) variances.forward(first, count, of_variances);
+      for (int t = 0; t < count; t++) norm.take(first + t);
     }
+    norm.finish();
   }
 
   // Writes the last part of the weights' gradients, and returns the input's.
-  Array<P> backward(Scratch& scratch, Array<P> dy, Weights<1> gradients) {
-    back_to_convolution(dy, gradients.rest[0]);
-    layer.correlate(x, z, gradients.theta[0]);
-    if (weights.variance.data) {
-      for (long i = 0; i < z.size; i += LANES) factors.set(i, factors.get(i) * z.get(i));
-      layer.correlate(squares, factors, gradients.variance[0]);
+  Array<P> backward(Array<P> dy, Weights<1> gradients) {
+    // The gradient of x² is kept only if a pass on dual numbers will need it.
+    const long area = x.grid.area(), step = context.tape.kept ? area : 0;
+    Array<P> dx, of_squares;
+    if (INPUTS != RGB) dx = context.array(x.size);
+    if (dx && factors) of_squares = context.array(step ? x.size : area);
+    auto in_dx = [&](long image) { return dx.last() + image * area; };
+    auto in_squares = [&](long image) { return of_squares.last() + image * step; };
+    auto add_squares = [&](long image) {
+      const Array<P> own = of_squares + image * step, input = x + image * area;
+      float* to = in_dx(image);
+      for (long i = 0; i < area; i += LANES)
+        store(to + i, load(to + i) + 2 * (own.get(i) * input.get(i)).last());
+    };
+
+    norm.backward(dy, gradients.rest[0]);
+    Scratch scratch;
+    Means means(scratch, x, weights.theta, true);
+    Variances variances(scratch, x, weights.variance, true);
+    auto dz = scratch.array<P>(GROUP * TILE);
+    for (long first = 0; first < tiles; first += GROUP) {
+      auto of_means = [&](long i) {
+        fetch(z, first * TILE + i);
+        return [own = dz + i](int cell) { return own.get(cell * WIDTH); };
+      };
+      auto of_variances = [&](long i) {
+        fetch(factors, first * TILE + i);
+        return [own = dz + i, by = factors + (first * TILE + i)](int cell) {
+          return own.get(cell * WIDTH) * by.get(cell * WIDTH);
+        };
+      };
+      int count = std::min<long>(GROUP, tiles - first);
+      for (int t = 0; t < count; t++) norm.send_back(first + t, dy, dz + t * TILE);
+      means.backward(first, count, of_means, in_dx, [](long) {});
+      if (factors) variances.backward(first, count, of_variances, in_squares, add_squares);
     }
-    Array<P> dx;
-    if constexpr (!FIRST) {
-      layer.send_back(z, weights.theta, dx = scratch.array<P>(x.size));
-      if (weights.variance.data) {
-        layer.send_back(factors, weights.variance, squares);
-        for (long i = 0; i < x.size; i += LANES) dx.add(i, squares.get(i) * x.get(i).times(2.f));
-      }
-    }
+    means.finish(gradients.theta[0]);
+    if (factors) variances.finish(gradients.variance[0]);
     return dx;
   }
 
  private:
-  void add_noise(Scratch& scratch, const float* normal) {
-    squares = scratch.array<P>(x.size);
-    for (long i = 0; i < x.size; i += LANES) squares.set(i, x.get(i) * x.get(i));
-    layer.convolve(squares, weights.variance, factors = scratch.array<P>(z.size));
-    for (long i = 0; i < z.size; i += LANES) {
-      Number mean = z.get(i), variance = factors.get(i);
-      draw(mean, variance, load(normal + i));
-      z.set(i, mean), factors.set(i, variance);
-    }
-  }
-
-  // Each channel's mean and 1 / deviation. Sums go image by image, to keep their digits.
-  void measure(Scratch& scratch, int known) {
-    means = scratch.array<P>(WIDTH).zeroed(), scales = scratch.array<P>(WIDTH).zeroed();
-    float share = 1.f / (known * side * side);
-    for (long start = 0; start < known * area; start += area)
-      for (int c = 0; c < WIDTH; c += LANES) {
-        Number sum{}, sum_of_squares{};
-        for (long i = start + c; i < start + area; i += WIDTH)
-          sum += z.get(i), sum_of_squares += z.get(i) * z.get(i);
-        means.add(c, sum.times(share)), scales.add(c, sum_of_squares.times(share));
-      }
-    for (int c = 0; c < WIDTH; c += LANES)
-      scales.set(c, (scales.get(c) - means.get(c) * means.get(c)).inverse_root(NORM_FLOOR));
-  }
-
-  // Calls `visit(output, input, channel)` for each window of an image, at its first corner.
-  template <class Visit>
-  INLINE void windows(long image, Visit visit) const {
-    for (int row = 0; row < pooled; row++)
-      for (int column = 0; column < pooled; column++)
-        for (int c = 0; c < WIDTH; c += LANES)
-          visit(((image * pooled + row) * pooled + column) * WIDTH + c,
-                image * area + stride * (row * side + column) * WIDTH + c, c);
-  }
-  INLINE long corner(int number) const { return (number / 2 * side + number % 2) * WIDTH; }
-
-  // Only the corner that wins is normalised. Under a negative scale that is the least.
-  void pool(Scratch& scratch) {
-    y = scratch.array<P>(outputs), chosen = scratch.array<P>(outputs);
-    corners = scratch.array<1>(outputs).data;
-    for (int image = 0; image < images; image++)
-      windows(image, [*this](long out, long in, int c) {
-        Number scale = weights.rest.get(c), best = z.get(in);
-        Vec winner{};
-        UNROLL for (int k = 1; k < 4; k++) {
-          Number other = z.get(in + corner(k));
-          auto wins = (other.value() - best.value()) * scale.value() > 0;
-          best = other.only(wins, best), winner = wins ? Vec{} + float(k) : winner;
-        }
-        Number normal = (best - means.get(c)) * scales.get(c);
-        Number result = normal * scale + weights.rest.get(WIDTH + c);
-        store(corners + out, winner), chosen.set(out, normal);
-        y.set(out, result.only(result.value() > 0));
-      });
-  }
-
-  // Replaces z by its gradient.
-  void back_to_convolution(Array<P> dy, float* of_norm) {
-    Number slope[WIDTH / LANES], offset[WIDTH / LANES], gains[WIDTH / LANES];
-    for (int c = 0; c < WIDTH; c += LANES) {
-      Number of_scale{}, of_shift{};
-      for (long i = c; i < outputs; i += WIDTH) {
-        Number passed = dy.get(i).times(gain).only(y.get(i).value() > 0);
-        dy.set(i, passed), of_shift += passed, of_scale += passed * chosen.get(i);
-      }
-      store(of_norm + c, of_scale.part[P - 1]), store(of_norm + WIDTH + c, of_shift.part[P - 1]);
-      int v = c / LANES;
-      gains[v] = weights.rest.get(c) * scales.get(c);
-      Number each = gains[v].times(-1.f / (images * side * side));
-      slope[v] = each * of_scale * scales.get(c);
-      offset[v] = each * of_shift - slope[v] * means.get(c);
-    }
-    for (long image = 0; image < images; image++) {
-      const Array<P> dz = z;
-      for (long i = image * area, end = i + area; i < end; i += WIDTH)
-        UNROLL for (int v = 0; v < WIDTH / LANES; v++)
-          dz.set(i + v * LANES, dz.get(i + v * LANES) * slope[v] + offset[v]);
-      windows(image, [*this, dy, &gains](long out, long in, int c) {
-        Number passed = dy.get(out) * gains[c / LANES];
-        UNROLL for (int k = 0; k < 4; k++)
-          z.add(in + corner(k), passed.only(load(corners + out) == float(k)));
-      });
-    }
+  // While one vector of a tile is worked on, fetches as much of the next group.
+  template <int Q>
+  static INLINE void fetch(Array<Q> array, unsigned long place) {
+    for (float* part : array.part)
+      prefetch(part + (place / TILE + GROUP) * TILE + place % TILE * 16, 16 * LANES);
   }
 };

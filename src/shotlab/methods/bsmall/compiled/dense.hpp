@@ -24,7 +24,7 @@ class Dense {
  public:
   Array<P> y;
 
-  // Runs forward.
+  // Runs forward. Each output is drawn, and `factors` has its derivative in its variance.
   Dense(Scratch& scratch, Array<P> x, Weights<P> weights, Noise& noise, int rows, int outputs)
       : x(x), weights(weights), rows(rows), outputs(outputs) {
     y = scratch.array<P>(rows * outputs), factors = scratch.array<P>(y.size);
@@ -34,16 +34,17 @@ class Dense {
         for (long i = 0; i < inputs; i += STEP) {
           auto input = read(x, row * inputs + i);
           means += input * read(weights.theta, k * inputs + i);
-          if (weights.variance.data)
+          if (weights.variance)
             variances += input * input * read(weights.variance, k * inputs + i);
         }
         y.set(at, total(means) + weights.rest.one(k));
-        if (weights.variance.data) factors.set(at, total(variances));
+        if (weights.variance) factors.set(at, total(variances));
       }
-    for (long at = 0; weights.variance.data && at < y.size; at++) {
-      auto mean = y.one(at), variance = factors.one(at);
-      draw(mean, variance, *noise.take(1));
-      y.set(at, mean), factors.set(at, variance);
+    for (long at = 0; weights.variance && at < y.size; at++) {
+      auto variance = factors.one(at);
+      auto factor = variance.inverse_root(VARIANCE_FLOOR).times(*noise.take(1));
+      y.set(at, y.one(at) + variance.plus(VARIANCE_FLOOR) * factor);
+      factors.set(at, factor.times(.5f));
     }
   }
 
@@ -51,7 +52,7 @@ class Dense {
   Array<P> backward(Scratch& scratch, Array<P> dy, Weights<1> gradients) const {
     auto dx = scratch.array<P>(x.size).zeroed();
     send<false>(dy, weights.theta, dx, gradients.theta);
-    if (weights.variance.data) send<true>(dy, weights.variance, dx, gradients.variance);
+    if (weights.variance) send<true>(dy, weights.variance, dx, gradients.variance);
     for (long at = 0; at < y.size; at += outputs)
       for (long k = 0; k < outputs; k++) gradients.rest[0][k] += dy[P - 1][at + k];
     return dx;

@@ -1,16 +1,16 @@
-// What all layers share: their weights and their noise.
+// What all layers share: their weights, their noise and their memory.
 #pragma once
-#include "numbers.hpp"
+#include "arrays.hpp"
 
 constexpr float VARIANCE_FLOOR = 1e-8;
 
 // Standard normal numbers, which the layers take in turn. Dropout keeps a unit, and multiplies it
 // by `gain`, if its number is above `drop_below`.
 struct Noise {
-  const float* next;
+  float* next;
   float drop_below, gain;
 
-  const float* take(long count) { return (next += count) - count; }
+  float* take(long count) { return (next += count) - count; }
 };
 
 // θ, the biases or batch norm's scales and shifts, and σ², which has no data in a plain network.
@@ -20,14 +20,17 @@ struct Weights {
 
   // Those of a layer that has so many of each before it.
   Weights after(long thetas, long others) const {
-    return {theta + thetas, rest + others, variance.data ? variance + thetas : variance};
+    return {theta + thetas, rest + others, variance ? variance + thetas : variance};
   }
 };
 
-// Turns means into draws (local reparameterisation), and variances into d draw / d variance.
-template <class T, int P>
-INLINE void draw(Dual<T, P>& mean, Dual<T, P>& variance, T normal) {
-  auto factor = variance.inverse_root(VARIANCE_FLOOR).times(normal);
-  mean += variance.plus(VARIANCE_FLOOR) * factor;
-  variance = factor.times(.5f);
-}
+// What the blocks of a pass share. Batch norm takes its statistics from the first `known` images.
+template <int P>
+struct Context {
+  Scratch& scratch;
+  Tape& tape;
+  Noise& noise;
+  int known;
+
+  Array<P> array(long size) const { return tape.array<P>(scratch, size); }
+};

@@ -35,9 +35,9 @@ class Call(ctypes.Structure):
 def normals(count: int, tasks: int, passes: int) -> tuple[Tensor, Tensor]:
     """A table of standard normal numbers, and a random start in it for each pass's `count`.
 
-    Drawing them afresh would take about as long as all the rest.
+    Drawing them afresh would take about as long as all the rest. Each start begins a cache line.
     """
-    return _table(STARTS * (count // STARTS + 2)), torch.randint(STARTS, (tasks, passes))
+    return _table(STARTS * (count // STARTS + 2)), 16 * torch.randint(STARTS // 16, (tasks, passes))
 
 
 @cache
@@ -92,7 +92,7 @@ class CompiledLearner(MetaLearner):
         thetas = sum(layer.weight.numel() for layer in self._layers)
         alive = torch.cat([*self._laid_out(masks)]).float() if masks else torch.ones(thetas)
         # The units of all layers, before and after pooling, are at most twice the first layer's.
-        units = max(supports, queries) * (2 * side * side * width + way)
+        units = max(supports, queries) * (2 * (side + 4) ** 2 * width + way)
         results = (
             torch.empty(count, queries, way),
             torch.empty(count, len(weights)),

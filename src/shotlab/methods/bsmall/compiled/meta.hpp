@@ -1,7 +1,7 @@
 // Algorithm 1 for one task: the inner steps, and the meta-gradient back through them.
 //
 // Run on dual numbers, the code for a gradient gives the Hessian times a direction. So each layer
-// has one forward and one backward function, and nothing for the second order.
+// has one forward and one backward function, and little for the second order.
 #pragma once
 #include "layer.hpp"
 
@@ -22,15 +22,15 @@ struct Examples {
 };
 
 // The network's own file has this. It writes any outputs and, if there are targets, adds the last
-// part of the mean loss's gradients.
+// part of the mean loss's gradients. On dual numbers it has the tape that the same step left.
 template <int P>
-void pass(const Call& call, Examples examples, Noise noise, Weights<P> weights,
+void pass(const Call& call, Examples examples, Noise noise, Tape& tape, Weights<P> weights,
           Weights<1> gradients);
 
-// Returns the weights' KL, and sets its derivatives in θ and log σ. See `kl_of_weight`.
+// Sets the KL's derivatives in θ and log σ, and returns it if it is `wanted`. See `kl_of_weight`.
 template <int P>
 INLINE Vec kl(Dual<Vec, P> theta, Dual<Vec, P> log_sigma, Dual<Vec, P>& of_theta,
-              Dual<Vec, P>& of_log_sigma) {
+              Dual<Vec, P>& of_log_sigma, bool wanted) {
   constexpr float K1 = 0.63576, K2 = 1.87320, K3 = 1.48695;
   auto square = (theta * theta).plus(1e-16f);
   auto signal = square.log() - log_sigma.times(2.f);  // Minus log α.
@@ -41,10 +41,11 @@ INLINE Vec kl(Dual<Vec, P> theta, Dual<Vec, P> log_sigma, Dual<Vec, P>& of_theta
                    .plus(1.f)
                    .only(raw == signal.value());
   of_theta = slope * theta * square.inverse(), of_log_sigma = slope.times(-1.f);
-  return K1 * step.value() + soft.log().value() / 2;
+  return wanted ? K1 * step.value() + soft.log().value() / 2 : Vec{};
 }
 
 class Task {
+  static inline thread_local std::deque<Tape> tapes;
   const Call& call;
   long task, sigmas = call.thetas + call.others, size = sigmas + call.noisy * call.thetas;
 
@@ -53,13 +54,14 @@ class Task {
     return {all, all + call.thetas, call.noisy ? all + sigmas : Array<P>{}};
   }
 
-  // Writes the last part of the gradient of Eq. 4's loss, and returns the KL. `plain` keeps the
-  // gradient in θ and σ², which the pass on dual numbers needs again.
+  // Writes the last part of the gradient of Eq. 4's loss, and returns the queries' KL. `plain`
+  // keeps the gradient in θ and σ², which the pass on dual numbers needs again.
   template <int P>
   float gradient(Array<P> at, Examples examples, int step, Array<1> plain, Array<1> result) const {
     Scratch scratch;
     auto used = scratch.array<P>(size);
-    std::copy_n(at.data, P * size, used.data);
+    for (int p = 0; p < P; p++)
+      std::copy_n(at[p] + call.thetas, call.others, used[p] + call.thetas);
     for (long i = 0; i < call.thetas; i += LANES) {
       used.set(i, at.get(i).times(load(call.alive + i)));
       if (call.noisy)
@@ -67,13 +69,16 @@ class Task {
     }
     Noise noise{call.normal + call.starts[task * (call.steps + 1) + step], call.drop_below,
                 call.gain};
-    pass(call, examples, noise, split(used), split(result.zeroed()));
-    if (P == 1) std::copy_n(result.data, size, plain.data);
+    bool kept = call.order == 2 && step < call.steps;
+    Tape& tape = tapes[kept ? step + 1 : 0];
+    tape.rewind(), tape.kept = kept;
+    pass(call, examples, noise, tape, split(used), split(result.zeroed()));
+    if (P == 1) std::copy_n(result[0], size, plain[0]);
     Vec sum{};
     for (long i = 0; i < call.thetas; i += LANES) {
       Dual<Vec, P> of_theta{}, of_log_sigma{};
       if (call.noisy) {
-        sum += kl(at.get(i), at.get(sigmas + i), of_theta, of_log_sigma);
+        sum += kl(at.get(i), at.get(sigmas + i), of_theta, of_log_sigma, step == call.steps);
         auto of_variance =
             Dual<Vec, P>::each([&](int p) { return load((p ? result : plain)[0] + sigmas + i); });
         of_log_sigma =
@@ -96,6 +101,7 @@ class Task {
   // An `order` of 0 asks for the queries' outputs alone.
   void run() const {
     Scratch scratch;
+    tapes.resize(std::max<size_t>(tapes.size(), call.steps + 1));
     long shown = task * call.supports, asked = task * call.queries;
     Examples support{call.support + shown * call.inputs, call.support_targets + shown, nullptr,
                      call.supports, call.supports};
@@ -103,24 +109,24 @@ class Task {
                    call.order ? call.query_targets + asked : nullptr,
                    call.outputs + asked * call.way, call.queries, call.known};
     // The weights before each inner step, and after the last.
-    float* path = scratch.array<1>((call.steps + 1) * size).data;
-    float* plain = scratch.array<1>((call.steps + 1) * size).data;
-    auto of_step = [&](float* all, int step) { return Array<1>{all + step * size, size}; };
+    float* path = scratch.array<1>((call.steps + 1) * size)[0];
+    float* plain = scratch.array<1>((call.steps + 1) * size)[0];
+    auto of_step = [&](float* all, int step) { return Array<1>{{all + step * size}, size}; };
     Array<1> slope = scratch.array<1>(size), result = of_step(call.gradients, task);
 
     std::copy_n(call.weights, size, path);
     for (int step = 0; step < call.steps; step++) {
       gradient(of_step(path, step), support, step, of_step(plain, step), slope);
-      descend(path + step * size, slope.data, path + (step + 1) * size);  // Eq. 1
+      descend(path + step * size, slope[0], path + (step + 1) * size);  // Eq. 1
     }
     call.kl[task] =
         gradient(of_step(path, call.steps), query, call.steps, of_step(plain, call.steps), result);
 
     auto along = scratch.array<2>(size);
     for (int step = call.steps - 1; call.order == 2 && step >= 0; step--) {
-      std::copy_n(path + step * size, size, along[0]), std::copy_n(result.data, size, along[1]);
+      std::copy_n(path + step * size, size, along[0]), std::copy_n(result[0], size, along[1]);
       gradient(along, support, step, of_step(plain, step), slope);
-      descend(result.data, slope.data, result.data);  // A step's Jacobian is I − γ H.
+      descend(result[0], slope[0], result[0]);  // A step's Jacobian is I − γ H.
     }
   }
 };

@@ -10,18 +10,19 @@ Array<P> rectified(Array<P> x, Array<P> of) {
 }
 
 template <int P>
-void pass(const Call&, Examples examples, Noise noise, Weights<P> weights, Weights<1> gradients) {
+void pass(const Call&, Examples examples, Noise noise, Tape&, Weights<P> weights,
+          Weights<1> gradients) {
   constexpr int SECOND = WIDTH, THIRD = WIDTH + WIDTH * WIDTH;
   const int count = examples.count;
   Scratch scratch;
   auto x = scratch.array<P>(count).zeroed();
-  std::copy_n(examples.inputs, count, x.data);
+  std::copy_n(examples.inputs, count, x[0]);
   Dense<float, P> first(scratch, x, weights, noise, count, WIDTH);
   Dense<Vec, P> second(scratch, rectified(first.y, first.y), weights.after(SECOND, WIDTH), noise,
                        count, WIDTH);
   Dense<Vec, P> third(scratch, rectified(second.y, second.y), weights.after(THIRD, 2 * WIDTH),
                       noise, count, 1);
-  if (examples.outputs) std::copy_n(third.y.data, count, examples.outputs);
+  if (examples.outputs) std::copy_n(third.y[0], count, examples.outputs);
   if (!examples.targets) return;
 
   for (int i = 0; i < count; i++)

@@ -1,24 +1,33 @@
-// Dual numbers, and arrays of them. WIDTH is a layer's filters or units.
+// Dual numbers. WIDTH is a layer's filters or units.
 #pragma once
 #include <cmath>
-#include <deque>
 
 #include "vectors.hpp"
 
-INLINE float root(float x) { return std::sqrt(x); }
-INLINE Vec root(Vec x) {
-  Vec y;
+INLINE float inverse_root(float x) { return 1 / std::sqrt(x); }
+template <class T>
+INLINE T inverse_root(T x) {
+  T y;
   SIMD for (int i = 0; i < LANES; i++) y[i] = std::sqrt(x[i]);
-  return y;
+  return 1 / y;
 }
+#ifdef __AVX__
+// The processor's estimate and a step of Newton's method take less time than a division.
+typedef float Eight __attribute__((vector_size(32)));
+INLINE Eight inverse_root(Eight x) {
+  Eight y = __builtin_ia32_rsqrtps256(x);
+  return y * (1.5f - x * y * (.5f * y));
+}
+#endif
 
 INLINE float exponential(float x) { return std::exp(x); }
 // A power of two, times the Taylor series of what is left.
 INLINE Vec exponential(Vec x) {
   x = x < -80 ? -80 : x > 80 ? 80 : x;
   Bits twos = __builtin_convertvector(x * float(M_LOG2E) + 127.5f, Bits);
-  Vec left = x - __builtin_convertvector(twos - 127, Vec) * float(M_LN2), sum = Vec{} + 1;
-  UNROLL for (int n = 7; n > 0; n--) sum = 1 + sum * (left * (1.f / n));
+  Vec u = x - __builtin_convertvector(twos - 127, Vec) * float(M_LN2), square = u * u;
+  Vec high = u * (1.f / 120) + 1.f / 24 + square * (1.f / 720);
+  Vec sum = u + 1 + square * (u * (1.f / 6) + .5f) + square * square * high;
   return sum * Vec(twos << 23);
 }
 
@@ -42,6 +51,7 @@ struct Dual {
     return y;
   }
   INLINE T value() const { return part[0]; }
+  INLINE T last() const { return part[P - 1]; }
   // The chain rule, for a function whose result and derivative at this value are given.
   INLINE Dual through(T result, T slope) const {
     return each([&](int p) { return p ? slope * part[p] : result; });
@@ -80,7 +90,7 @@ struct Dual {
   }
   // 1 / sqrt(x + floor). Rounding may have left a variance just below zero.
   INLINE Dual inverse_root(float floor) const {
-    T r = 1.f / root((value() > 0 ? value() : T{}) + floor);
+    T r = ::inverse_root((value() > 0 ? value() : T{}) + floor);
     return through(r, -.5f * r * r * r);
   }
 };
@@ -100,44 +110,3 @@ INLINE Dual<float, P> total(Dual<T, P> x) {
       return (sum[0] + sum[2]) + (sum[1] + sum[3]);
     });
 }
-
-// An array of dual numbers, as P arrays of floats that lie `size` apart.
-template <int P>
-struct Array {
-  float* data = nullptr;
-  long size = 0;
-
-  INLINE float* operator[](int p) const { return data + p * size; }
-  INLINE Array operator+(long i) const { return {data + i, size}; }
-  INLINE Dual<Vec, P> get(long i) const {
-    return Dual<Vec, P>::each([&](int p) { return load((*this)[p] + i); });
-  }
-  INLINE Dual<float, P> one(long i) const {
-    return Dual<float, P>::each([&](int p) { return (*this)[p][i]; });
-  }
-  INLINE void set(long i, Dual<Vec, P> x) const {
-    UNROLL for (int p = 0; p < P; p++) store((*this)[p] + i, x.part[p]);
-  }
-  INLINE void set(long i, Dual<float, P> x) const {
-    UNROLL for (int p = 0; p < P; p++) (*this)[p][i] = x.part[p];
-  }
-  INLINE void add(long i, Dual<Vec, P> x) const { set(i, get(i) + x); }
-  Array zeroed() const { return std::fill_n(data, P * size, 0.f), *this; }
-};
-
-// Room that a thread keeps between calls. What a Scratch has given out is free when it ends.
-class Scratch {
-  static inline thread_local std::deque<std::vector<Vec>> buffers;
-  static inline thread_local size_t used = 0;
-  size_t before = used;
-
- public:
-  ~Scratch() { used = before; }
-  template <int P>
-  Array<P> array(long size) {
-    if (used == buffers.size()) buffers.emplace_back();
-    auto& buffer = buffers[used++];
-    buffer.resize(std::max<size_t>(buffer.size(), P * size / LANES + 1));
-    return {reinterpret_cast<float*>(buffer.data()), size};
-  }
-};
