@@ -276,69 +276,55 @@ bsmall:
   datasets: [cifar_fs, mini_imagenet]
   sinusoid_seeds: [0, 1, 2, 3, 4]
   networks: [ring]
-  settings:  # One model each, as its changes to `classification`. Each sparsity is the paper's.
+  settings:  # One model each, as its changes to `classification`, which is the paper's recipe.
     cifar_fs:
-      - {way: 5, shot: 1, sparsity: 37, seeds: [0, 1, 2]}
-      - {way: 5, shot: 5, sparsity: 34, seeds: [0], tasks_per_step: 1, queries: 10, test_steps: 1}
-      - {way: 2, shot: 1, sparsity: 46, seeds: [0], steps: 3600, validate_every: 1200, queries: 10,
-         dropout: {kl_weight: 0.000015}}
-      - {way: 2, shot: 5, sparsity: 45, seeds: [0], steps: 3600, validate_every: 1200, queries: 10,
-         test_steps: 1, dropout: {kl_weight: 0.000015}}
+      - {way: 5, shot: 1, <<: &three {seeds: [0, 1, 2], own_stage: true}}
+      - way: 5
+        shot: 5
+        <<: &one_step
+          {<<: *three, tasks_per_step: 1, queries: 10, inner_steps: 1, inner_lr: 0.1, test_steps: 1,
+           init: zero_head, schedule: cosine}
+      - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000, schedule: cosine}
+      - {way: 2, shot: 5, <<: *one_step, steps: *short, validate_every: 3000, tasks_per_step: 2}
     mini_imagenet:
-      - {way: 5, shot: 1, sparsity: 76, seeds: [0], steps: 6000, validate_every: 2000,
-         dropout: {kl_weight: 0.00003}}
-      - {way: 5, shot: 5, sparsity: 44, seeds: [0], steps: 6000, validate_every: 2000,
-         tasks_per_step: 1, queries: 10, test_steps: 1, dropout: {kl_weight: 0.00003}}
+      - {way: 5, shot: 1, <<: *one_step, seeds: [0], steps: *short, validate_every: 3000,
+         tasks_per_step: 2, queries: 5, test_steps: 3}
+      - {way: 5, shot: 5, <<: *one_step, seeds: [0], steps: *short, validate_every: 3000}
   classification:
-    steps: 18000
-    validate_every: 3000
+    steps: 60000
+    validate_every: 5000
     keep: last
     validation_tasks: 400
     tasks_per_step: 2
-    lr: 0.0015
-    schedule: cosine
-    inner_steps: 1
-    inner_lr: 0.1
-    test_steps: 3
+    lr: 0.001
+    schedule: constant
+    inner_steps: 5
+    inner_lr: 0.01
+    test_steps: 10
     first_order: false
     compiled: true
     width: 32
-    init: zero_head
-    queries: 5
+    init: kaiming
+    queries: 15
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.000008, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.001}
+    bsmall: {kl_weight: 0.00001, kl_ramp: stairs, log_sigma: -8.0, log_sigma_lr: 0.001}
   tune:
-    cifar_fs:
-      maml:
-        {trials: 6, startup_trials: 6, steps: 2000, validate_every: 2000, reuse: true,
-         space: {lr: &lr {low: 0.0008, high: 0.003, log: true},
-                 inner_lr: &inner_lr {low: 0.05, high: 0.2, log: true}}}
-      bsmall:
-        {trials: 6, startup_trials: 6, steps: 2000, validate_every: 2000, reuse: true,
-         space: {lr: *lr, inner_lr: *inner_lr,
-                 dropout.kl_weight: {low: 0.000005, high: 0.000012, log: true},
-                 dropout.log_sigma: {low: -7.0, high: -5.0},
-                 dropout.log_sigma_lr: {low: 0.0003, high: 0.003, log: true}}}
     sinusoid:
       maml:
-        {trials: 6, startup_trials: 6, steps: 6000, validate_every: 6000, reuse: true,
-         space: {lr: &wave_lr {low: 0.002, high: 0.02, log: true},
-                 inner_lr: &wave_inner_lr {low: 0.005, high: 0.015, log: true}}}
+        {trials: 3, startup_trials: 3, steps: 60000, validate_every: 60000, reuse: true,
+         space: {lr: {low: 0.0005, high: 0.002, log: true}}}
       bsmall:
-        {trials: 6, startup_trials: 6, steps: 6000, validate_every: 6000, reuse: true,
-         space: {lr: *wave_lr, inner_lr: *wave_inner_lr,
-                 dropout.kl_weight: {low: 0.0000002, high: 0.000005, log: true},
-                 dropout.log_sigma: {low: -7.0, high: -5.0},
-                 dropout.log_sigma_lr: {low: 0.001, high: 0.02, log: true}}}
+        {trials: 3, startup_trials: 3, steps: 60000, validate_every: 60000, reuse: true,
+         space: {dropout.kl_weight: {low: 0.000001, high: 0.0001, log: true}}}
   sinusoid:
     training:
       steps: 60000
       validate_every: 10000
       keep: last
       validation_tasks: 500
-      lr: 0.015
-      schedule: cosine
+      lr: 0.001
+      schedule: constant
       tasks_per_step: 25
       inner_steps: 1
       inner_lr: 0.01
@@ -347,62 +333,16 @@ bsmall:
       width: 40
       shot: 10
       queries: 10
-      sparsity: 18
-    dropout: {kl_weight: 0.000003, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.01}
+    dropout: {kl_weight: 0.00001, kl_ramp: stairs, log_sigma: -8.0, log_sigma_lr: 0.001}
   graphs:
     ring: [[0, 1], [1, 2], [2, 3], [3, 0]]
   sensors:
     schemes: [centre, complete, neighbours]
     training:
       {steps: 2000, validate_every: 200, tasks_per_step: 6, keep: best, compiled: false,
-       sparsity: null}
-    dropout: {kl_weight: 0.0001, log_sigma_lr: 0.05}
+       lr: 0.015, schedule: cosine}
+    dropout: {kl_weight: 0.0001, kl_ramp: 0.15, log_sigma: -6.0, log_sigma_lr: 0.05}
     prune_every: 100
   evaluate:
     images: {queries: 15, test_episodes: 600, val_episodes: 200, seed: 0}
     sinusoid: {shots: [5, 10, 20], points: 600, test_tasks: 600, val_tasks: 200, seed: 0}
-
-bsmall_variants:
-  # Overfitting: 16 classes of 30 images, with each regulariser.
-  few_maml:
-    <<: &variant {method: maml, datasets: [cifar_fs], seeds: [0, 1, 2]}
-    changes: &few {classes: 16, images: 30, steps: 1500, validate_every: 500}
-    tune: &short
-      {trials: 4, startup_trials: 4, steps: 1500, validate_every: 1500, reuse: true, space: {lr: *lr}}
-  few_decay:
-    <<: *variant
-    changes: {<<: *few, weight_decay: 0.5}
-    tune: {<<: *short, space: {lr: *lr, weight_decay: {low: 0.1, high: 10.0, log: true}}}
-  few_dropout:
-    <<: *variant
-    changes: {<<: *few, unit_dropout: 0.1}
-    tune: {<<: *short, space: {lr: *lr, unit_dropout: {low: 0.03, high: 0.3, log: true}}}
-  few_bsmall:
-    <<: *variant
-    method: bsmall
-    changes: {<<: *few, dropout: {kl_weight: 0.00003, log_sigma: -5.0, log_sigma_lr: 0.003}}
-    tune:
-      <<: *short
-      space: {lr: *lr, dropout.kl_weight: {low: 0.000005, high: 0.0002, log: true},
-              dropout.log_sigma_lr: {low: 0.001, high: 0.01, log: true}}
-  # Accuracy against sparsity. MAML is pruned half way, and retrained for the other half.
-  maml_0: {<<: *variant, changes: &curve {steps: 1500, validate_every: 500, lr: 0.003, sparsity: 0}}
-  maml_37: {<<: *variant, changes: {<<: *curve, sparsity: 37, prune_at: 0.5}}
-  maml_75: {<<: *variant, changes: {<<: *curve, sparsity: 75, prune_at: 0.5}}
-  maml_90: {<<: *variant, changes: {<<: *curve, sparsity: 90, prune_at: 0.5}}
-  maml_95: {<<: *variant, changes: {<<: *curve, sparsity: 95, prune_at: 0.5}}
-  bsmall_0:
-    <<: &sparse {<<: *variant, method: bsmall}
-    changes: {<<: *curve, dropout: &rising {kl_weight: 0.000001, kl_ramp: 1.0, log_sigma_lr: 0.0015}}
-  bsmall_37:
-    <<: *sparse
-    changes: {<<: *curve, sparsity: 37, dropout: {<<: *rising, kl_weight: 0.00001, log_sigma: -5.5}}
-  bsmall_75:
-    <<: *sparse
-    changes: {<<: *curve, sparsity: 75, dropout: {<<: *rising, kl_weight: 0.000045, log_sigma: -4.8}}
-  bsmall_90:
-    <<: *sparse
-    changes: {<<: *curve, sparsity: 90, dropout: {<<: *rising, kl_weight: 0.000115, log_sigma: -4.6}}
-  bsmall_95:
-    <<: *sparse
-    changes: {<<: *curve, sparsity: 95, dropout: {<<: *rising, kl_weight: 0.0002, log_sigma: -4.4}}

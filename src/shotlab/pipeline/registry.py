@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from importlib import import_module
+from itertools import combinations
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -72,9 +73,9 @@ def chosen(lab: Lab) -> list[Scoring]:
             if not (found or name in unlisted):
                 raise lab.error(_unknown(name, dataset, methods))
             placed += [(method, dataset) for method in found]
-    names = [(method.name, dataset) for method, dataset in placed]
-    if twice := [name for name, dataset in names if names.count((name, dataset)) > 1]:
-        raise lab.error(f"two methods are named {twice[0]}. Rename one, or list it once.")
+    for (first, on), (second, dataset) in combinations(placed, 2):
+        if (first.name, on) == (second.name, dataset) and not _parts_of_one(first, second):
+            raise lab.error(f"two methods are named {first.name}. Rename one, or list it once.")
     # Those that are listed come first, in the order of params.yaml.
     placed.sort(key=lambda one: one[0].datasets is not None)
     return [
@@ -82,6 +83,12 @@ def chosen(lab: Lab) -> list[Scoring]:
         for method, dataset in placed
         for seed in (lab.seeds if method.seeds is None else method.seeds)
     ]
+
+
+def _parts_of_one(first: Method, second: Method) -> bool:
+    """Whether one module has shared a method's tasks out between these two."""
+    apart = bool(first.tasks and second.tasks) and {*first.tasks}.isdisjoint(second.tasks)
+    return apart and first.module == second.module and first.group != second.group
 
 
 def _unknown(name: str, dataset: str, methods: list[Method]) -> str:

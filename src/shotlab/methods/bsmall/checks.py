@@ -40,6 +40,8 @@ def _of_settings(lab: Lab, params: BsmallParams) -> Iterator[str]:
                 yield f"bsmall.settings.{entry} has the seeds {seeds}. Give a list, as in [0, 1]."
             elif seeds and not set(seeds) & set(lab.seeds):
                 log.warning("An entry of bsmall.settings.%s has none of the lab's seeds.", entry)
+        if any(type(one.get("own_stage", False)) is not bool for one in params.settings[entry]):
+            yield f"bsmall.settings.{entry} has an own_stage that is neither true nor false."
         with explained(lab.path, ImageModel, f"bsmall.settings.{entry}"):
             names = [setting.name for setting in params.settings_on(entry)]
         if any(setting.prune_at is not None for setting in params.settings_on(entry)):

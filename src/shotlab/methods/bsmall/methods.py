@@ -31,7 +31,8 @@ def methods(lab: Lab) -> Iterator[Method]:
     for problem in problems(lab, params):
         raise lab.error(problem)
     for dataset in params.datasets:
-        yield from _of_settings(lab, params, dataset)
+        for own_stage in params.by_stage(dataset):
+            yield from _of_settings(lab, params, dataset, own_stage)
     for name, variant in lab.section(VARIANTS, Variants).items():
         recipe = recipes.variant_recipe(lab, params, name, variant)
         for dataset in params.datasets:
@@ -46,14 +47,21 @@ def methods(lab: Lab) -> Iterator[Method]:
 
 
 def _group(stage: str, branch: str | None = BSMALL) -> Group:
-    return Group(stage, str(branch), BSMALL, "B-SMALL")
+    return Group(stage, str(branch), BSMALL, "B-SMALL", str(branch).partition("/")[2])
 
 
-def _of_settings(lab: Lab, params: BsmallParams, dataset: str) -> Iterator[Method]:
+def _of_settings(lab: Lab, params: BsmallParams, dataset: str, own_stage: str) -> Iterator[Method]:
     """Each method under both kinds of batch norm, MAML pruned, and B-SMALL as training left it."""
-    seeds = [seed for seed in lab.seeds if params.models_on(dataset, "maml", seed)]
-    row = _image_rows(params, "evaluate_bsmall", dataset, seeds, params.settings_on(dataset))
-    trained = {m: [recipes.settings_recipe(lab, params, dataset, m)] for m in params.methods}
+    names = params.by_stage(dataset)[own_stage]
+
+    def models(seed: int | None) -> list[ImageModel]:
+        return [one for one in params.models_on(dataset, "maml", seed) if one.name in names]
+
+    row = _image_rows(
+        params, "evaluate_bsmall", dataset, [*filter(models, lab.seeds)], models(None)
+    )
+    recipe_of = partial(recipes.settings_recipe, lab, params, dataset)
+    trained = {method: [recipe_of(method, own_stage)] for method in params.methods}
     for name, recipe in trained.items():
         yield row(name, recipe, splits=WITH_GAP)
     for name, recipe in trained.items():

@@ -1,5 +1,6 @@
 """B-SMALL's parameters: of one training, of the sensor network, and of the `bsmall` section."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -30,15 +31,20 @@ class Architecture(Params):
 class DropoutParams(Params):
     """Variational dropout. The KL's weight rises tenfold over the share `kl_ramp` of the steps.
 
-    It ends at `kl_weight`. log σ starts at `log_sigma`, and has its own outer rate, `log_sigma_lr`.
+    It ends at `kl_weight`. With `kl_ramp: stairs` it rises as in the authors' code: from a fifth,
+    by a tenth after the first step and after each sixtieth of the steps.
+
+    log σ starts at `log_sigma`, and has its own outer rate, `log_sigma_lr`.
     """
 
     kl_weight: NonNegativeFloat = 1e-5
-    kl_ramp: Annotated[float, Field(gt=0, le=1)] = 0.15
+    kl_ramp: Annotated[float, Field(gt=0, le=1)] | Literal["stairs"] = 0.15
     log_sigma: float = -8.0
     log_sigma_lr: PositiveFloat = 0.001
 
     def weight_at(self, done: float) -> float:
+        if self.kl_ramp == "stairs":
+            return self.kl_weight * min(2 + math.ceil(round(60 * done, 9)), 10) / 10
         return self.kl_weight * min(0.1 + 0.9 * done / self.kl_ramp, 1)
 
 
@@ -272,6 +278,8 @@ class BsmallParams(Params):
 
     Each entry of a data set's `settings` is one model, as its changes to `classification`.
     It may also have changes to B-SMALL's `dropout`, and those of the lab's `seeds` that train it.
+    A seed's models share a stage. One with `own_stage: true` is trained and scored by itself, so
+    that a change to the others does not rerun it.
 
     `tune` has the studies, by data set or `sinusoid`, and then by method. On images a study tunes
     the first setting, and the others take whatever of its winner they do not set themselves.
@@ -306,11 +314,18 @@ class BsmallParams(Params):
         """The first entry takes a study's whole `winner`, and the others what they do not set."""
         models, tuned = [], self.image_model(method).changed(winner or {})
         for number, entry in enumerate(self.settings[dataset]):
-            others = ("seeds",) if tuned.dropout else ("seeds", "dropout")
+            others = ["seeds", "own_stage"] + ["dropout"] * (not tuned.dropout)
             model = tuned.changed({k: v for k, v in entry.items() if k.split(".")[0] not in others})
             if seed is None or seed in entry.get("seeds", [seed]):
                 models.append(model if number else model.changed(winner or {}))
         return models
+
+    def by_stage(self, dataset: str) -> dict[str, list[str]]:
+        """The settings' names, under their own name or, if they share their stage, under ""."""
+        found: dict[str, list[str]] = {}
+        for entry, model in zip(self.settings[dataset], self.settings_on(dataset), strict=True):
+            found.setdefault(model.name if entry.get("own_stage") else "", []).append(model.name)
+        return found
 
     def image_model(self, method: str) -> ImageModel:
         return ImageModel(**dict(self.classification), dropout=self.dropout.of(method))

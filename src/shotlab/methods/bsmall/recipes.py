@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,11 @@ ON_SINUSOIDS: Changes = COMMON | {
 }
 
 
-def settings_recipe(lab: Lab, params: BsmallParams, dataset: str, method: str) -> Recipe:
-    """Conv-4, once for each of the data set's settings. The study tunes the first for all."""
-    return _on_images(
+def settings_recipe(
+    lab: Lab, params: BsmallParams, dataset: str, method: str, own_stage: str = ""
+) -> Recipe:
+    """Conv-4, once for each of the settings in one stage. The study tunes the first for all."""
+    recipe = _on_images(
         lab,
         lambda seed, winner: params.models_on(dataset, method, seed, winner),
         f"bsmall.tune.{dataset}.{method}",
@@ -55,6 +58,15 @@ def settings_recipe(lab: Lab, params: BsmallParams, dataset: str, method: str) -
         variant=method,
         section=f"bsmall.settings.{dataset}",
     )
+    names = params.by_stage(dataset)[own_stage]
+
+    def models(run: Run) -> dict[str, ImageModel]:
+        every = params.models_on(dataset, method, run.seed, run.tuned)
+        return {model.name: model for model in every if model.name in names}
+
+    if own_stage:
+        recipe = replace(recipe, variant=f"{method}-{own_stage}", branch=f"{BSMALL}/{own_stage}")
+    return replace(recipe, params=models)
 
 
 def variant_recipe(lab: Lab, params: BsmallParams, name: str, variant: Variant) -> Recipe:
