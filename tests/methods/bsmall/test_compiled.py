@@ -1,6 +1,7 @@
 """The compiled meta-learner, against the plain one under autograd."""
 
 import copy
+import os
 from dataclasses import replace
 from pathlib import Path
 from statistics import NormalDist
@@ -118,6 +119,21 @@ def test_the_compiled_meta_gradient_is_autograds(monkeypatch, kind, side, steps,
         assert_alike(
             ours, outcome(replace(plain, first_order=not first_order), exact, kl_weight), 1e-2
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["", "-U__AVX__ -U__AVX512F__", "-D__AVX512F__"])
+def test_so_is_that_of_the_papers_network_with_vectors_of_each_size(monkeypatch, flags):
+    """Without AVX-512, the last flag has the compiler make its 16 lanes of shorter vectors."""
+    monkeypatch.setenv("CXX", f"{os.environ.get('CXX') or 'c++'} {flags}")
+    monkeypatch.setattr(compiled, "library", library.__wrapped__)
+    model = network(Architecture(kind="conv4", width=32, outputs=WAY, size=32), "variational")
+    tasks, settings = image_tasks(32, tasks=1), (F.cross_entropy, 5, 0.01)
+    plain = MetaLearner(copy.deepcopy(model).double(), *settings)
+    share_noise(monkeypatch, plain.model)
+    exact = tasks._replace(support=tasks.support.double(), query=tasks.query.double())
+    ours = outcome(CompiledLearner(model, *settings), tasks, 1e-3)
+    assert_alike(ours, outcome(plain, exact, 1e-3), 1e-3)
 
 
 @pytest.mark.parametrize("kind", ["plain", "pruned", "variational"])
