@@ -248,7 +248,7 @@ bsmall:
     queries: 15
   dropout:
     maml: null
-    bsmall: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -8.0, log_sigma_lr: 0.001}
+    bsmall: {kl_weight: 0.00001, kl_ramp: stairs, log_sigma: -8.0, log_sigma_lr: 0.001}
   sinusoid:
     training:
       steps: 60000
@@ -263,7 +263,7 @@ bsmall:
       width: 40
       shot: 10
       queries: 10
-    dropout: {kl_weight: 0.00001, kl_ramp: 0.15, log_sigma: -8.0, log_sigma_lr: 0.001}
+    dropout: {kl_weight: 0.00001, kl_ramp: stairs, log_sigma: -8.0, log_sigma_lr: 0.001}
     sweep: [0.000001, 0.0001, 0.001]
     sweep_seeds: [0, 1, 2]
   graphs:

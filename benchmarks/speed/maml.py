@@ -1,4 +1,4 @@
-"""A second-order MAML step, beside `higher`."""
+"""A second-order MAML step of B-SMALL's paper, beside `higher`."""
 
 import copy
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from shotlab.methods.bsmall.params import BsmallParams
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.training.device import Hardware
 
-STEPS = 5
+STEPS = 2
 
 
 def conv4(ours: nn.Module) -> nn.Module:
@@ -52,11 +52,9 @@ def rows() -> Iterator[Row]:
     def on_images(**changes) -> Classification:
         return Classification(data, data, bsmall.classification.changed(changes), Hardware())
 
-    paper = {"inner_steps": 5, "inner_lr": 0.01, "queries": 15, "init": "kaiming"}
     settings = {
-        "Conv-4": on_images(),
-        "Conv-4, the paper's 5 inner steps and 15 queries": on_images(**paper),
-        "Conv-4, not compiled": on_images(compiled=False),
+        "Conv-4, compiled": on_images(),
+        "Conv-4": on_images(compiled=False),
         "sinusoids": Sinusoids(bsmall.sinusoid.training, Hardware()),
     }
     for name, problem in settings.items():
@@ -72,3 +70,6 @@ def rows() -> Iterator[Row]:
         calls = (lambda side=side: [side() for _ in range(STEPS)] for side in sides)
         times = in_turns(*calls, rounds=9)
         yield Row(f"MAML step, {name}", "higher", *(one / STEPS for one in times))
+    jobs = (MetaJob(on_images(), one, 0) for one in (bsmall.dropout.bsmall, None))
+    times = in_turns(*(partial(job.step, 0) for job in jobs), rounds=25)
+    yield Row("B-SMALL step, Conv-4, compiled", "Our MAML's", *times)

@@ -63,14 +63,10 @@ def test_a_page_has_no_absurd_figure_and_its_links_lead_somewhere(page):
     assert all((page.parent / file).exists() for file in re.findall(r"\]\(([^)#]+)", text))
 
 
-def test_a_sparsity_that_was_set_is_shown_apart_from_the_measured_one():
-    page = committed("README.md")
-    (head,), (row,) = cells(page, "Measured sparsity"), cells(page, "52.98 ± 1.38")
-    shown = dict(zip(head, row, strict=True))
-    assert (shown["Measured sparsity"], shown["Pruned to (set)"]) == ("30.8 ± 3.2", "37")
-    rows = pd.read_csv(io.StringIO(committed("results.csv"))).query("metric == 'sparsity'")
-    unmarked = rows[~rows["note"].str.contains("set, not measured", na=False)].query("mean > 0")
-    assert list(unmarked["method"]) == ["few_bsmall"]  # It alone is pruned by log α > 3.
+def test_every_committed_sparsity_of_bsmall_is_measured():
+    rows = pd.read_csv(io.StringIO(committed("results.csv")), keep_default_na=False)
+    notes = rows.query("metric == 'sparsity' and method == 'bsmall'")["note"]
+    assert set(notes) == {""}
 
 
 def test_every_study_has_a_row_and_a_figure():

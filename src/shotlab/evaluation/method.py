@@ -111,7 +111,8 @@ class Method:
         published: Its figures in print, by data set.
         measure: Scores it. `protocol`, `tasks` and `draws` say on what, if not under `evaluate`.
         protocol: The parameters of its own episodes.
-        tasks: Its own ways and shots, each with a metric. A regression's way is 0.
+        tasks: Its own ways and shots, each with a metric. A regression's way is 0. Methods of one
+            name, with other tasks and groups, are parts of one row.
         draws: The episodes that it will draw, which are checked against the data before any run.
         splits: The classes that it is scored on. `train` gives the generalisation gap.
         ways: The numbers of classes that its model can tell apart.
@@ -162,6 +163,12 @@ class Scoring:
     def group(self) -> Group:
         name = self.method.name
         return self.method.group or Group(f"evaluate_{name}", name, name, f"`{name}`")
+
+    @property
+    def place(self) -> str:
+        """Its data set, and which part of the method's tasks it is, if stages share those out."""
+        part = self.method.tasks and self.group.variant
+        return f"{self.dataset} ({part})" if part else self.dataset
 
     @cached_property
     def runs(self) -> list[Run]:

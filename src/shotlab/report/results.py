@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -69,7 +70,7 @@ class Results:
                 if reason := why_stale(scoring, stages if own_files else ()):
                     self.stale[scoring] = reason
                 else:
-                    self.scores.setdefault(key, []).append(Scores.load(scoring.file))
+                    self.scores.setdefault(key, []).append(_own_scores(scoring, scorings))
                     current.append(scoring)
         outdated = _records_behind(self.stale) - _records_behind(current)
         self.records: dict[Stage, Record] = {}
@@ -88,7 +89,7 @@ class Results:
         """A sentence for each reason why some scores or records are out of date."""
         named: dict[tuple[str, str], dict[str, list[int]]] = {}
         for one, reason in self.stale.items():
-            methods = named.setdefault((one.dataset, reason), {})
+            methods = named.setdefault((one.place, reason), {})
             methods.setdefault(one.method.name, []).append(one.seed)
         sentences = []
         for (dataset, reason), methods in named.items():
@@ -133,8 +134,9 @@ class Results:
 
     def settings(self, dataset: str, method: str = "") -> list[Setting]:
         """The method's own tasks if it has any, or else those under `evaluate`."""
-        if (listed := self.methods.get((dataset, method))) and listed.tasks:
-            return [Setting(dataset, *task) for task in listed.tasks]
+        listed = self.scorings.get((dataset, method), ())
+        if tasks := dict.fromkeys(task for one in listed for task in one.method.tasks):
+            return [Setting(dataset, *task) for task in tasks]
         return [Setting(dataset, self.protocol.way, shot) for shot in self.protocol.shots]
 
     def varied(self, dataset: str) -> dict[str, Setting]:
@@ -238,6 +240,13 @@ class Results:
             for seeds in stored
         ]
         return paired(each, f"{' and '.join(methods)} on {setting.dataset}") if all(each) else []
+
+
+def _own_scores(scoring: Scoring, of_method: list[Scoring]) -> Scores:
+    """Its stored scores, without those of any task that has since moved to another stage."""
+    others = (one.method for one in of_method if one.group != scoring.group)
+    moved, scores = {task[:2] for one in others for task in one.tasks}, Scores.load(scoring.file)
+    return replace(scores, series=[s for s in scores.series if (s.way, s.shot) not in moved])
 
 
 def _records_behind(scorings: Iterable[Scoring]) -> set[Path]:

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from scored import DIFFICULTY, findings, results
+import scored
+from scored import DIFFICULTY
 
 from shotlab.core.layout import Layout
 from shotlab.core.storage import read_json, write_json
@@ -12,6 +13,26 @@ from shotlab.evaluation.scores import Scores, Series
 from shotlab.report.bsmall import models, tables
 from shotlab.report.exports import results_csv
 from shotlab.report.results import Setting
+
+FEW = {"classes": 16, "images": 30}
+LAB = {
+    "bsmall.settings.cifar_fs": [{"way": 5, "shot": 1}, {"way": 5, "shot": 5}],
+    "bsmall_variants": {
+        "few_maml": {"method": "maml", "changes": FEW},
+        "few_dropout": {"method": "maml", "changes": FEW | {"unit_dropout": 0.1}},
+        "few_bsmall": {"method": "bsmall", "changes": FEW},
+        "maml_90": {"method": "maml", "changes": {"sparsity": 90, "prune_at": 0.5}},
+        "bsmall_90": {"method": "bsmall", "changes": {"sparsity": 90}},
+    },
+}
+
+
+def results(changes=None):
+    return scored.results(LAB | (changes or {}))
+
+
+def findings(paper, changes=None):
+    return scored.findings(paper, LAB | (changes or {}))
 
 
 @pytest.fixture(autouse=True)
@@ -98,9 +119,22 @@ def test_a_sparsity_that_was_set_does_not_test_what_pruning_costs():
     accuracy = {("test", 5, 1, "accuracy"): 58 + DIFFICULTY}
     store("bsmall_unpruned", 0, accuracy)
     store("bsmall", 0, accuracy | {("model", 5, 1, "sparsity"): [37.0]})
-    assert finding("bsmall_sparsity").failed == ["sparsity_measured"]
-    unset = {"bsmall.settings.cifar_fs": [{"way": 5, "shot": 1}]}
-    assert finding("bsmall_sparsity", changes=unset).failed == []
+    assert finding("bsmall_sparsity").failed == []
+    chosen = {"bsmall.settings.cifar_fs": [{"way": 5, "shot": 1, "sparsity": 37}]}
+    assert finding("bsmall_sparsity", changes=chosen).failed == ["sparsity_measured"]
+    shown = tables.images(found := results(chosen)).rows[-1]
+    assert (str(shown["Measured sparsity"]), shown["Pruned to (set)"]) == ("40.0", "37")
+    assert models.note(found, Setting("cifar_fs", 5, 1, "sparsity"), "bsmall")
+
+
+def test_a_setting_that_moves_to_its_own_stage_leaves_its_old_scores_and_records_behind():
+    trained("bsmall", 0, 40, drowned=10)
+    trained("bsmall", 0, 58, "bsmall/5way-1shot")
+    moved = [{"way": 5, "shot": 5}, {"way": 5, "shot": 1, "own_stage": True}]
+    found, setting = results({"bsmall.settings.cifar_fs": moved}), Setting("cifar_fs", 5, 1)
+    mean = found.mean(setting, "bsmall")
+    assert (mean.mean, mean.seeds) == (pytest.approx(58 + DIFFICULTY.mean()), 1)
+    assert [one["best"]["drowned"] for one in models.models(found, setting, "bsmall")] == [40]
 
 
 @pytest.mark.parametrize(

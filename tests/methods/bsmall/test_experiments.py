@@ -1,10 +1,12 @@
 """Studies, settings with seeds of their own, and variants, from params.yaml to the report."""
 
 import copy
+import re
 
 import pandas as pd
 import pytest
 import torch
+from photos import shotlab
 from projects import ONLY_BASELINES, new_project, plan_of, run_all, run_report
 
 from shotlab.bsmall.export import SparseModel
@@ -14,6 +16,7 @@ from shotlab.errors import ShotlabError
 from shotlab.evaluation.scores import Scores
 from shotlab.methods.bsmall.job import load_posterior
 from shotlab.pipeline.checks import check_episodes
+from shotlab.pipeline.settings import params_of
 from shotlab.training.device import Hardware
 
 RATE = {"lr": {"low": 0.001, "high": 0.05, "log": True}}
@@ -44,6 +47,7 @@ LAB = ONLY_BASELINES | {
     "bsmall.settings.glyphs": [
         {"way": 5, "shot": 1, "sparsity": 30},
         {"way": 5, "shot": 5, "seeds": [1], "dropout": {"kl_weight": 0.5}},
+        {"way": 2, "shot": 1, "seeds": [1], "own_stage": True},
     ],
     "bsmall.tune": {"glyphs": BOTH, "sinusoid": BOTH},
     "bsmall_variants": VARIANTS,
@@ -75,6 +79,34 @@ def test_each_method_takes_its_own_winner_but_for_what_a_later_setting_sets(lab)
 
 
 @pytest.mark.slow
+def test_a_setting_with_its_own_stage_takes_the_winner_and_joins_its_methods_rows(lab, monkeypatch):
+    (own,) = record(lab, "bsmall/2way-1shot/glyphs/seed-1/maml")["params"].values()
+    assert (own["way"], own["lr"]) == (2, winner(lab, "bsmall/glyphs/tune/maml", max)["lr"])
+    rows = pd.read_csv(lab / "reports/demo/results.csv").query("metric == 'accuracy'")
+    tasks = rows.query("method == 'bsmall'")[["way", "shot", "seeds"]]
+    assert tasks.to_numpy().tolist() == [[5, 1, 2], [5, 5, 1], [2, 1, 1]]
+    monkeypatch.chdir(lab)
+    compared = shotlab("compare", "bsmall", "maml").output
+    assert all(task in compared for task in ("5-way 1-shot", "5-way 5-shot", "2-way 1-shot"))
+    again = shotlab("reproduce", "maml", "--dataset", "glyphs", "--seed", 1).output
+    assert re.findall(r"(\d-way \d-shot) +accuracy .* \+0.00", again) == [
+        *("5-way 1-shot", "5-way 5-shot", "2-way 1-shot")
+    ]
+
+
+def test_a_change_to_one_setting_leaves_the_stages_of_one_with_its_own_alone(tmp_path):
+    settings = []
+    for steps in (3, 4):
+        entries = [{"shot": 1, "own_stage": True}, {"shot": 5, "steps": steps}]
+        folder = new_project(tmp_path / str(steps), LAB | {"bsmall.settings.glyphs": entries})
+        settings.append({stage.address: params_of(stage) for stage in plan_of(folder)})
+    assert "bsmall@demo-glyphs-0-maml-5way-1shot" in settings[0]
+    assert {name for name, one in settings[0].items() if one != settings[1][name]} == {
+        f"bsmall@demo-glyphs-{seed}-{method}" for seed in (0, 1) for method in BOTH
+    }
+
+
+@pytest.mark.slow
 def test_on_sinusoids_the_lowest_error_wins(lab):
     assert all(t["score"] > 0 for t in record(lab, "bsmall/sinusoid/tune/maml")["trials"])
     for method in BOTH:
@@ -84,7 +116,7 @@ def test_on_sinusoids_the_lowest_error_wins(lab):
 
 @pytest.mark.slow
 def test_each_row_has_the_seeds_that_trained_it_and_the_sparsity_that_was_set(lab):
-    rows = pd.read_csv(lab / "reports/demo/results.csv").query("dataset == 'glyphs'")
+    rows = pd.read_csv(lab / "reports/demo/results.csv").query("dataset == 'glyphs' and way == 5")
     rows = rows.set_index(["metric", "method", "shot"]).sort_index()
     seeds = rows.loc["accuracy", "seeds"]
     assert [seeds["bsmall", 1], seeds["bsmall", 5], seeds["few_maml", 1]] == [2, 1, 1]
@@ -140,6 +172,8 @@ def test_unequal_tuning_and_a_model_that_has_not_overfitted_leave_a_claim_untest
         ({"bsmall_variants.thin.changes": {"sparsity": 5, "prune_at": 0.5}}, "prune_at is MAML's"),
         ({"bsmall_variants.cut.datasets": ["fc100"]}, "not in bsmall.datasets"),
         ({"bsmall.settings.glyphs": [{"seeds": 0}]}, "Give a list"),
+        ({"bsmall.settings.glyphs": [{"own_stage": "yes"}]}, "neither true nor false"),
+        ({"bsmall.dropout.bsmall.kl_ramp": "steps"}, "kl_ramp.*stairs"),
         ({"bsmall.tune.glifs": BOTH}, "bsmall.tune has glifs"),
         ({"bsmall.tune.glyphs.maml": BOTH["bsmall"]}, "dropout.kl_weight, which has no value"),
         ({"bsmall_variants.thin.changes": {"dropout": None}}, "without dropout it is MAML"),

@@ -168,6 +168,13 @@ def test_a_weight_is_pruned_when_its_log_alpha_is_above_three():
     assert layer(torch.tensor([[5.0, 7.0]])).item() == 5
 
 
+def test_in_stairs_the_kls_weight_rises_after_every_thousandth_of_60000_steps():
+    dropout = DropoutParams(kl_weight=1e-5, kl_ramp="stairs")
+    millionths = {0: 2, 1: 3, 1000: 3, 1001: 4, 3000: 5, 7000: 9, 7001: 10, 59_999: 10}
+    found = {step: 1e6 * dropout.weight_at(step / 60_000) for step in millionths}
+    assert found == pytest.approx(millionths)
+
+
 def test_the_kls_weight_rises_from_a_tenth():
     dropout = DropoutParams(kl_weight=1e-5, kl_ramp=0.2)
     weights = [dropout.weight_at(done) for done in (0, 0.1, 0.2, 0.9)]

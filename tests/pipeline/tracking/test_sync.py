@@ -204,7 +204,8 @@ def test_ui_on_a_clone_sorts_the_methods_plots_a_rate_and_shows_a_study(lab, mon
         shutil.copy(source / f"{name}.json", copy / f"{name}.json")
     tuning = "laptop/bsmall/cifar_fs/tune/maml.json"
     Path("results", tuning).parent.mkdir(parents=True)
-    tuned = read_json(Path(shutil.copy(COMMITTED / tuning, Path("results", tuning))), "record")
+    stored = Path(__file__).parents[2] / "support/studies/accuracy.json"
+    tuned = read_json(Path(shutil.copy(stored, Path("results", tuning))), "record")
     Path("params.yaml").write_text("profile: demo\n")
     monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///team.db")

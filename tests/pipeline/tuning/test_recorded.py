@@ -15,9 +15,9 @@ from shotlab.pipeline.commands.ui import serve_studies
 from shotlab.pipeline.tuning.stores import open_store
 from shotlab.report.studies import figure
 
-COMMITTED = Path(__file__).parents[3] / "results" / "laptop"
+COMMITTED = Path(__file__).parents[2] / "support" / "studies"
 JOURNAL = Path("tracking/optuna.log")
-ACCURACY, ERROR = "bsmall/cifar_fs/tune/maml.json", "bsmall/sinusoid/tune/maml.json"
+ACCURACY, ERROR = "accuracy.json", "error.json"
 
 
 def served():

@@ -38,11 +38,16 @@ def reproduce(method: str, dataset: str | None, seed: int | None, profile: str |
     file, seeds = _stored_row(method, dataset, profile)
     chosen = [one for one in seeds if seed in (None, one.seed)]
     if not chosen:
-        have = ", ".join(str(one.seed) for one in seeds)
+        have = ", ".join(dict.fromkeys(str(one.seed) for one in seeds))
         raise ShotlabError(
             f"{method} has no stored scores for seed {seed}. It has them for {have}."
         )
-    stored, row = {one.seed: Scores.load(one.file) for one in seeds}, chosen[0]
+    parts = (one for one in chosen if one.seed == chosen[0].seed)
+    return "\n\n".join(_again(file, row, seeds) for row in parts)
+
+
+def _again(file: Path, row: Scoring, seeds: list[Scoring]) -> str:
+    stored = {one.seed: Scores.load(one.file) for one in seeds if one.group == row.group}
     with _apart(file, row) as folder, plain_errors():
         lab = row.lab.model_copy(update={"work": work_root(), "parallel": ParallelParams()})
         for stage in stages_for([replace(row, lab=lab)]):
@@ -50,7 +55,7 @@ def reproduce(method: str, dataset: str | None, seed: int | None, profile: str |
                 runpy.run_path(str(REPOSITORY / "stages" / f"{stage.script}.py"))["main"](stage)
         again = Scores.load(row.file)
     shutil.rmtree(folder)
-    title = f"{method} on {row.dataset}, seed {row.seed} of the {row.lab.profile} profile"
+    title = f"{row.method.name} on {row.place}, seed {row.seed} of the {row.lab.profile} profile"
     return f"{title}, on test episodes:\n\n{_compared(again, stored)}"
 
 

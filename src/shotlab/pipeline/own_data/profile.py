@@ -54,7 +54,6 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
 
     shot, half = min(5, images // 2), images // 2
     search_shot = min(5, half // 2)
-    off: dict[str, Any] = {"datasets": [], "sinusoid_seeds": [], "networks": []}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         undefined=jinja2.StrictUndefined,
@@ -69,9 +68,17 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
         queries=min(15, images - shot),
         search_shot=search_shot,
         search_queries=min(6, half - search_shot),
-        bsmall=read_yaml(REPOSITORY / "profiles" / "laptop.yaml")["bsmall"] | off,
+        bsmall=_bsmall(),
         **network,
     )
+
+
+def _bsmall() -> dict[str, Any]:
+    """B-SMALL's section, switched off, with the `laptop` profile's recipe of one inner step."""
+    section = read_yaml(REPOSITORY / "profiles" / "laptop.yaml")["bsmall"]
+    training, short = section["classification"], section["settings"]["mini_imagenet"][0]
+    training |= {name: value for name, value in short.items() if name in training}
+    return section | {"datasets": [], "settings": {}, "sinusoid_seeds": [], "networks": []}
 
 
 def _name(source: Path) -> str:

@@ -13,7 +13,7 @@ def recipes(results: Results) -> Table:
     return Table(
         {"Data set": dataset, "Task": task, "Model": Code(name)} | _described(params)
         for dataset, task, name, params in _used(results)
-    )
+    ).without_empty_columns()
 
 
 def _used(results: Results) -> Iterator[tuple[str, str, str, Record]]:
@@ -30,7 +30,8 @@ def _used(results: Results) -> Iterator[tuple[str, str, str, Record]]:
 
 def _described(params: Record) -> Row:
     def listed(*names: str) -> str:
-        return ", ".join(f"{params[name]:.3g}" for name in names if params.get(name))
+        values = filter(None, map(params.get, names))
+        return ", ".join(one if isinstance(one, str) else f"{one:.3g}" for one in values)
 
     return {
         "Steps × tasks": f"{params['steps']:,} × {params['tasks_per_step']}",

@@ -113,9 +113,9 @@ def models(results: Results, setting: Setting, method: str) -> list[Record]:
     name = f"{setting.way}way-{setting.shot}shot" if setting.way else method
     return [
         record["models"][name] | {"params": model_params(record, name), "seed": stage.seed}
-        for seeds in results.trainings(setting.dataset, method)[:1]
+        for seeds in results.trainings(setting.dataset, method)
         for stage, record in seeds.items()
-        if name in record["models"]
+        if stage.run and name in stage.run.params and name in record["models"]
     ]
 
 
@@ -139,7 +139,8 @@ def sparsity_was_set(results: Results, setting: Setting, method: str) -> bool:
     """Whether the model was pruned to a given sparsity, and not by the rule log α > 3."""
     if not any(results.by_seed(setting, method)):
         return False
-    planned = results.scorings[setting.dataset, method][0].runs[0].params.values()
+    scorings = results.scorings[setting.dataset, method]
+    planned = [one for scoring in scorings for one in scoring.runs[0].params.values()]
     ours = [one for one in planned if not setting.way or (one.way, one.shot) == setting[1:3]]
     return method.startswith("maml_pruned") or any(one.sparsity is not None for one in ours)
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator
 
 from shotlab.methods.bsmall.params import SINUSOID
 from shotlab.report.bsmall import models
-from shotlab.report.results import Results, Setting, series_of
+from shotlab.report.results import Record, Results, Setting, series_of
 
 BLUE, ORANGE, GREEN = sns.color_palette("tab10", 3)
 COLOURS = {"maml": BLUE, "bsmall": ORANGE, "maml_pruned": GREEN}
@@ -53,26 +53,23 @@ def sinusoids(results: Results) -> Figure | None:
 
 
 def loss_gap(results: Results) -> Figure | None:
-    """Fig. 2, for each setting of the first data set."""
-    dataset = next(iter(results.lab.at("bsmall.datasets")), "")
-    records = {
-        m: record
-        for m in results.lab.at("bsmall.methods")
-        if (record := results.record(dataset, m))
-    }
-    if not records:
+    """Fig. 2, for the first seed of each setting of the first data set."""
+    curves: dict[Setting, dict[str, list[Record]]] = {}
+    for setting in models.image_tasks(results):
+        for method in results.lab.at("bsmall.methods"):
+            for model in models.models(results, setting, method)[:1]:
+                curves.setdefault(setting, {})[method] = model["curve"]
+    if not (shown := [one for one in curves if one.dataset == next(iter(curves)).dataset]):
         return None
-    names = list(next(iter(records.values()))["models"])
-    figure = Figure(figsize=(2.6 + 2.7 * len(names), 3.4), layout="constrained")
-    (grid,) = figure.subplots(1, len(names), squeeze=False)
-    for axes, name in zip(grid, names, strict=True):
-        for method, record in records.items():
-            curve = record["models"].get(name, {}).get("curve", [])
+    figure = Figure(figsize=(2.6 + 3.2 * len(shown), 3.4), layout="constrained")
+    (grid,) = figure.subplots(1, len(shown), squeeze=False)
+    for axes, setting in zip(grid, shown, strict=True):
+        for method, curve in curves[setting].items():
             for key, style in (("train_loss", "-"), ("val_loss", "o--")):
                 steps, losses = ([p[k] for p in curve if key in p] for k in ("step", key))
                 label = f"{method}, {'training' if key == 'train_loss' else 'validation'}"
                 axes.plot(steps, losses, style, color=COLOURS[method], markersize=4, label=label)
-        axes.set(title=f"{dataset} {name}", xlabel="step")
+        axes.set(title=f"{setting.dataset}, {setting.task}", xlabel="step")
     grid[0].set_ylabel("loss on the queries")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center")
     return figure

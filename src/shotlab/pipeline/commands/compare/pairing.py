@@ -79,9 +79,10 @@ def _gain(own: np.ndarray, baseline: np.ndarray) -> Estimate:
 
 def _groups(members: list[tuple[Side, Scored]], split: str, least: int) -> Iterator[Group]:
     settings = dict.fromkeys(
-        Setting(scored.seeds[0].dataset, series.way, series.shot, series.metric)
+        Setting(scores.dataset, series.way, series.shot, series.metric)
         for _, scored in members
-        for series in scored.seeds[0].series
+        for scores in scored.seeds
+        for series in scores.series
         if series.split == split and series.metric != "loss"
     )
     for setting in settings:

@@ -186,7 +186,7 @@ def _stored(lab: Lab, where: str = "the workspace") -> Side:
     results = Results(stages, own_files=lab.root == Path())
     stored = {key: Scored(one, results.methods[key].params) for key, one in results.scores.items()}
     lacking = [
-        Lack(where, *key, one.seed, results.stale.get(one, ""))
+        Lack(where, one.place, key[1], one.seed, results.stale.get(one, ""))
         for key, scorings in results.scorings.items()
         for one in scorings
         if one in results.stale or (key in stored and not one.file.exists())
