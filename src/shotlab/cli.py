@@ -360,7 +360,8 @@ def reproduce(
     """Train and score one stored row again, apart from the project's files, and compare."""
     from shotlab.pipeline.commands.reproduce import reproduce
 
-    typer.echo(reproduce(method, dataset, seed, profile))
+    for compared in reproduce(method, dataset, seed, profile):
+        typer.echo(compared)
 
 
 @app.command()

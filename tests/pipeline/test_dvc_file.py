@@ -56,6 +56,7 @@ UNEVEN = {
     "best_variants.both": {"datasets": ["glyphs"], "train_on": ["train", "val"]},
     "best.symbols": {"members": ["upright", "wide"]},
     "best_members.wide": {"steps": 1},
+    "bsmall.settings.glyphs": [{"shot": 1, "own_stage": True}, {"shot": 5}],
     "bsmall_variants.all": {"method": "maml"},
     "bsmall_variants.one": {
         "method": "bsmall",

@@ -95,7 +95,7 @@ def entries(stages: Sequence[Stage]) -> dict[str, Entry]:
 def _entry(stages: list[Stage]) -> Entry:
     """One entry for stages of one name: a matrix if they fill one, or else a list of its cells."""
     first, cells = stages[0], [dict(stage.cell) for stage in stages]
-    axes = {axis: list(dict.fromkeys(cell[axis] for cell in cells)) for axis in first.cell}
+    axes = {axis: list(dict.fromkeys(cell.get(axis) for cell in cells)) for axis in first.cell}
     keys = [stage.address.partition("@")[2] for stage in stages]
 
     def merged(each: Sequence[Sequence[Path]]) -> list[str]:

@@ -37,7 +37,7 @@ def origin_of(scoring: Scoring) -> Changes:
         }
         for run in scoring.lineage
     ]
-    return {"params": scoring.recorded_params, "models": models}
+    return {"params": scoring.recorded_params, "models": models, "place": scoring.place}
 
 
 def why_stale(scoring: Scoring, stages: Sequence[Stage]) -> str:

@@ -145,6 +145,7 @@ def test_the_stored_posterior_is_the_pruned_models_and_its_noise_changes_the_sco
     )
     assert (unpruned.metric, unpruned.episodes) == ("loss", noisy.episodes)
     assert unpruned.values != noisy.values
+    assert "After adapting" in (lab / "reports/demo/README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

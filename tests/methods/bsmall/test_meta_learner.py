@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from shotlab.methods.bsmall.learners import NoisyLearner
 from shotlab.methods.bsmall.maml import MetaLearner, Tasks
 from shotlab.methods.bsmall.params import DropoutParams
 from shotlab.methods.bsmall.variational import (
@@ -166,6 +167,14 @@ def test_a_weight_is_pruned_when_its_log_alpha_is_above_three():
     layer.weight.fill_(1.0)
     layer.log_sigma.copy_(torch.tensor([[2.99, 3.01]]) / 2)
     assert layer(torch.tensor([[5.0, 7.0]])).item() == 5
+
+
+@pytest.mark.parametrize(("inner_lr", "sparsity"), [(1e-9, 50), (1.0, 0)])
+def test_adapting_as_the_authors_do_brings_pruned_weights_back(inner_lr, sparsity):
+    make_variational(model := nn.Sequential(nn.Linear(2, 2)), -8)
+    model[0].weight.data = torch.eye(2)
+    noisy = NoisyLearner(MetaLearner(model, F.cross_entropy, 1, inner_lr), 2, 0.0)
+    assert noisy.adapted_sparsity(torch.ones(1, 2), torch.tensor([0])) == sparsity
 
 
 def test_in_stairs_the_kls_weight_rises_after_every_thousandth_of_60000_steps():

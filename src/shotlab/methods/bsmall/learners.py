@@ -12,11 +12,17 @@ from shotlab.core.hashing import derive_seed
 from shotlab.errors import ShotlabError
 from shotlab.heads.head import Scorer
 from shotlab.methods.bsmall.compiled.learner import CompiledLearner, compiles
-from shotlab.methods.bsmall.maml import MetaLearner, Tasks
+from shotlab.methods.bsmall.maml import MetaLearner, Tasks, Weights
 from shotlab.methods.bsmall.networks import criterion
 from shotlab.methods.bsmall.params import ClassificationParams
 from shotlab.methods.bsmall.sparse import SparseModel
-from shotlab.methods.bsmall.variational import Prunable, prunable_layers, replace_layers
+from shotlab.methods.bsmall.variational import (
+    PRUNE_ABOVE,
+    Prunable,
+    every_log_alpha,
+    prunable_layers,
+    replace_layers,
+)
 from shotlab.models.learner import Learner, Support
 from shotlab.training.device import Hardware
 from shotlab.training.seeding import seeded
@@ -88,6 +94,14 @@ class NoisyLearner(Learner):
                 return self.learner.meta_loss(tasks, self.kl_weight)[1].detach()
 
         return score
+
+    @torch.no_grad()
+    def adapted_sparsity(self, support: Tensor, labels: Tensor) -> float:
+        """The percentage of weights with log α > 3 after adapting, which their code reports."""
+        with seeded(derive_seed("test noise", int(support.sum()))):
+            start: Weights = dict(self.learner.model.named_parameters())
+            weights = self.learner.adapted(start, support, labels, self.kl_weight)
+        return 100 * (every_log_alpha(weights) > PRUNE_ABOVE).float().mean().item()
 
 
 def adapted_learner(

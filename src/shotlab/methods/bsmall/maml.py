@@ -53,14 +53,7 @@ class MetaLearner:
             return self._stacked(weights, tasks)
 
         def of_task(task: Tasks) -> tuple[Tensor, Tensor]:
-            def on_support(weights: Weights) -> Tensor:
-                return self._loss(weights, task.support, task.support_targets, kl_weight)[0]
-
-            adapted: Weights = dict(weights)
-            for _ in range(self.inner_steps):
-                adapted = inner_step(
-                    on_support, adapted, self.inner_lr, first_order=self.first_order
-                )
+            adapted = self.adapted(weights, task.support, task.support_targets, kl_weight)
             return self._loss(adapted, task.query, task.query_targets, kl_weight)
 
         if self.batched:
@@ -69,6 +62,18 @@ class MetaLearner:
             each = [of_task(Tasks(*task)) for task in zip(*tasks, strict=True)]
             losses, outputs = map(torch.stack, zip(*each, strict=True))
         return losses.mean(), outputs
+
+    def adapted(
+        self, weights: Weights, support: Tensor, targets: Tensor, kl_weight: float
+    ) -> Weights:
+        """The weights after the inner steps on one task's support set."""
+
+        def on_support(weights: Weights) -> Tensor:
+            return self._loss(weights, support, targets, kl_weight)[0]
+
+        for _ in range(self.inner_steps):
+            weights = inner_step(on_support, weights, self.inner_lr, first_order=self.first_order)
+        return weights
 
     def _stacked(self, shared: Weights, tasks: Tasks) -> tuple[Tensor, Tensor]:
         def loss(inputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -177,6 +177,7 @@ BSMALL, SINUSOID, VARIANTS = "bsmall", "sinusoid", "bsmall_variants"
 STEPS = (1, 5, 10)
 # The start of the name of a layer's series.
 BY_LAYER = "sparsity of "
+ADAPTED_SPARSITY = "adapted_sparsity"
 
 Method = Literal["maml", "bsmall"]
 

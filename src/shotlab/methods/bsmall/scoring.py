@@ -11,6 +11,7 @@ import numpy as np
 from shotlab.core.draws import Draw
 from shotlab.core.hashing import derive_seed, digest
 from shotlab.core.layout import SPLITS
+from shotlab.data.episodes import sample_episodes
 from shotlab.data.params import EpisodeShape
 from shotlab.evaluation.method import Measured, Scoring, rounded
 from shotlab.evaluation.protocol import Benchmark
@@ -19,7 +20,7 @@ from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.classification import allowed_images
 from shotlab.methods.bsmall.job import load_posterior
 from shotlab.methods.bsmall.learners import NoisyLearner, adapted_learner
-from shotlab.methods.bsmall.params import BY_LAYER, STEPS, ImageModel
+from shotlab.methods.bsmall.params import ADAPTED_SPARSITY, BY_LAYER, STEPS, ImageModel
 from shotlab.methods.bsmall.recipes import lost_layers, posterior_file
 from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.models.learner import Learner
@@ -27,6 +28,7 @@ from shotlab.training.recipe import Run
 
 DIGITS = 5
 PICTURED_TASKS, PICTURED_POINTS = 3, 60
+ADAPTED_TASKS = 30
 # From a scoring and one of its settings to the model whose size counts, and its learner.
 Tested = Callable[[Scoring, ImageModel], tuple[SparseModel, Learner]]
 
@@ -64,6 +66,8 @@ def on_images(tested: Tested, scoring: Scoring) -> Measured:
     for setting in run.params.values():
         (model, learner), shape = tested(scoring, setting), _shape(scoring, setting)
         series += _size(model, scoring, shape.way, shape.shot)
+        if isinstance(learner, NoisyLearner):
+            series.append(_adapted_sparsity(learner, scoring, shape))
         for split, count in scoring.counts.items():
             if split == "train":
                 benchmark = Benchmark(
@@ -83,6 +87,17 @@ def on_images(tested: Tested, scoring: Scoring) -> Measured:
             if split == "val":
                 headline[f"{shape.way}way_{shape.shot}shot"] = fmean(series[-2].values)
     return Measured(series, _kept_parameters(model), learner.transductive, headline)
+
+
+def _adapted_sparsity(learner: NoisyLearner, scoring: Scoring, shape: EpisodeShape) -> Series:
+    images, hardware = scoring.runs[0].val_images, scoring.runs[0].hardware
+    numbers = range(min(ADAPTED_TASKS, scoring.counts["val"]))
+    episodes = sample_episodes(images.rows, shape, scoring.protocol.seed, numbers)
+    supports, labels = map(
+        hardware.tensor, (images.images[episodes.support], episodes.support_labels)
+    )
+    mean = fmean(map(learner.adapted_sparsity, supports, labels))
+    return Series("model", shape.way, shape.shot, ADAPTED_SPARSITY, "", [round(mean, 2)])
 
 
 def image_draws(scoring: Scoring) -> Iterator[Draw]:

@@ -26,14 +26,19 @@ def kl_of_weight(log_alpha: Tensor) -> Tensor:
     return K1 - K1 * (K2 + K3 * log_alpha).sigmoid() + F.softplus(-log_alpha) / 2
 
 
-def total_kl(weights: Mapping[str, Tensor]) -> Tensor:
-    """The KL term of Eq. 4, for a model's named parameters."""
+def every_log_alpha(weights: Mapping[str, Tensor]) -> Tensor:
+    """One for each variational weight among a model's named parameters."""
     layers = [name.removesuffix(LOG_SIGMA) for name in weights if name.endswith(LOG_SIGMA)]
     theta, log_sigma = (
         torch.cat([weights[layer + kind].flatten() for layer in layers])
         for kind in ("weight", LOG_SIGMA)
     )
-    return kl_of_weight(log_alpha(theta, log_sigma)).sum()
+    return log_alpha(theta, log_sigma)
+
+
+def total_kl(weights: Mapping[str, Tensor]) -> Tensor:
+    """The KL term of Eq. 4, for a model's named parameters."""
+    return kl_of_weight(every_log_alpha(weights)).sum()
 
 
 class Prunable(nn.Module):

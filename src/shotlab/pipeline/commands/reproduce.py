@@ -33,8 +33,13 @@ OWN = {"artifacts", "results", "reports", "tracking", "winners", ".work", ".git"
 SHARED = {"DVC_ROOT", "MLFLOW_TRACKING_URI", "OPTUNA_STORAGE"}
 
 
-def reproduce(method: str, dataset: str | None, seed: int | None, profile: str | None) -> str:
-    """The stored and the new test scores, and whether they differ by more than seeds do."""
+def reproduce(
+    method: str, dataset: str | None, seed: int | None, profile: str | None
+) -> Iterator[str]:
+    """The stored and the new test scores, and whether they differ by more than seeds do.
+
+    If stages share out the method's tasks, each stage's come as soon as it has ended.
+    """
     file, seeds = _stored_row(method, dataset, profile)
     chosen = [one for one in seeds if seed in (None, one.seed)]
     if not chosen:
@@ -42,8 +47,8 @@ def reproduce(method: str, dataset: str | None, seed: int | None, profile: str |
         raise ShotlabError(
             f"{method} has no stored scores for seed {seed}. It has them for {have}."
         )
-    parts = (one for one in chosen if one.seed == chosen[0].seed)
-    return "\n\n".join(_again(file, row, seeds) for row in parts)
+    for group in dict.fromkeys(one.group for one in chosen):
+        yield _again(file, next(one for one in chosen if one.group == group), seeds)
 
 
 def _again(file: Path, row: Scoring, seeds: list[Scoring]) -> str:

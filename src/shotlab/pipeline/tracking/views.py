@@ -114,7 +114,7 @@ def score_view(path: Path, scores: Record, origin: Record) -> View:
             other_way = "" if series["way"] in (0, way) else f"{series['way']}way_"
             name = f"val_{series['metric']}_{other_way}{series['shot']}shot"
             metrics[name] = round(fmean(series["values"]), 4)
-    return View(f"{method} {dataset} seed {seed}", tags, params, [metrics])
+    return View(f"{method} {origin.get('place', dataset)} seed {seed}", tags, params, [metrics])
 
 
 def inferred_origin(path: Path, method: str, records: Mapping[Path, Record]) -> Record:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shotlab.methods.bsmall.params import SINUSOID, STEPS
+from shotlab.methods.bsmall.params import ADAPTED_SPARSITY, SINUSOID, STEPS
 from shotlab.report.bsmall import models, published
 from shotlab.report.results import DIVERGED, Results, Setting, pruned_away
 from shotlab.report.statistics import estimate, over_seeds
@@ -42,6 +42,7 @@ def images(results: Results) -> Table:
             | _scores(results, setting, "bsmall")
             | {"Published B-SMALL": paper and f"{paper.bsmall:.2f}"}
             | _sparsities(results, setting)
+            | {"After adapting": _adapted_sparsity(results, setting)}
             | {"Published sparsity": paper and f"{paper.sparsity:.0f}"}
             | {"Seeds": len(results.series(setting, "maml", "test"))}
         )
@@ -192,6 +193,11 @@ def _sparsities(results: Results, setting: Setting, method: str = "bsmall") -> R
         "Measured sparsity": _prunable(results, setting, method),
         "Pruned to (set)": f"{size.mean:.0f}",
     }
+
+
+def _adapted_sparsity(results: Results, setting: Setting) -> str | None:
+    found = results.size(setting, "bsmall_noisy", ADAPTED_SPARSITY)
+    return found and interval(found, places=1)
 
 
 def _prunable(results: Results, setting: Setting, method: str) -> str:
