@@ -25,6 +25,7 @@ from projects import (
 from shotlab.core.code import PACKAGE, files_of
 from shotlab.core.params_file import read_yaml
 from shotlab.pipeline.checks import load_plan
+from shotlab.pipeline.dvc_file import entries
 from shotlab.pipeline.settings import params_of, settings_file
 
 OWN_STAGE = """
@@ -70,6 +71,14 @@ UNEVEN = {
 def laptop():
     with contextlib.chdir(ROOT):
         return load_plan(Path("profiles/laptop.yaml"))
+
+
+def test_dvc_leaves_every_record_and_score_to_git_whatever_its_paths_template(laptop):
+    written = entries(laptop)
+    for name, script in {stage.name: stage.script for stage in laptop}.items():
+        outs = written[name].get("do", written[name])["outs"]
+        flags = [flag for one in outs if isinstance(one, dict) for flag in one.values()]
+        assert flags == [{"cache": False, "persist": True}] * (1 + (script == "evaluate")), name
 
 
 def lab_with_dvc(folder, changes):

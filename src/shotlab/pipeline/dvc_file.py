@@ -109,7 +109,12 @@ def _entry(stages: list[Stage]) -> Entry:
     kept = {"cache": False, "persist": True}
     outputs: Entry = {kind: merged([one.outputs[kind] for one in stages]) for kind in first.outputs}
     outputs["outs"] += merged([[stage.record] for stage in stages])
-    outputs["outs"] = [{p: dict(kept)} if p.startswith("results/") else p for p in outputs["outs"]]
+    outputs["outs"] = [
+        {template: dict(kept)} if path.is_relative_to(first.lab.root / "results") else template
+        for template, path in zip(
+            outputs["outs"], [*first.outputs["outs"], first.record], strict=True
+        )
+    ]
     if "plots" in outputs:
         outputs["plots"] = [{path: {"x": "step"}} for path in outputs["plots"]]
     settings = settings_file(first).with_name(f"{first.name}@${{key}}.json").as_posix()
