@@ -197,7 +197,7 @@ def _sparsities(results: Results, setting: Setting, method: str = "bsmall") -> R
 
 def _adapted_sparsity(results: Results, setting: Setting) -> str | None:
     found = results.size(setting, "bsmall_noisy", ADAPTED_SPARSITY)
-    return found and interval(found, places=1)
+    return interval(found, places=1) if found else None
 
 
 def _prunable(results: Results, setting: Setting, method: str) -> str:
