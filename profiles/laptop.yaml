@@ -284,8 +284,9 @@ bsmall:
         <<: &one_step
           {<<: *three, tasks_per_step: 1, queries: 10, inner_steps: 1, inner_lr: 0.1, test_steps: 1,
            init: zero_head, schedule: cosine}
-      - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000, schedule: cosine}
-      - {way: 2, shot: 5, <<: *one_step, steps: *short, validate_every: 3000, tasks_per_step: 2}
+      - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000}
+      - {way: 2, shot: 5, <<: *one_step, steps: *short, validate_every: 3000, tasks_per_step: 2,
+         schedule: constant}
     mini_imagenet:
       - {way: 5, shot: 1, <<: *one_step, seeds: [0], steps: *short, validate_every: 3000,
          tasks_per_step: 2, queries: 5, test_steps: 3}
