@@ -17,7 +17,7 @@ from benchmarks.speed.setting import (
 )
 from shotlab.methods.bsmall.classification import Classification
 from shotlab.methods.bsmall.job import MetaJob
-from shotlab.methods.bsmall.params import BsmallParams
+from shotlab.methods.bsmall.section import BsmallParams
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.training.device import Hardware
 

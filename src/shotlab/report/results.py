@@ -16,7 +16,7 @@ from shotlab.errors import ShotlabError
 from shotlab.evaluation.method import Scoring
 from shotlab.evaluation.scores import Scores, Series
 from shotlab.evaluation.variations import variations
-from shotlab.methods.bsmall.params import BY_LAYER
+from shotlab.methods.bsmall.section import BY_LAYER
 from shotlab.pipeline.freshness import why_run_stale, why_stale
 from shotlab.pipeline.plan import Stage
 from shotlab.report.statistics import Estimate, estimate, over_seeds

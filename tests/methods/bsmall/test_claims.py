@@ -202,6 +202,14 @@ def test_where_few_tasks_diverge_the_medians_give_a_verdict():
     assert [*row.values()][2:4] == ["median 0.300; diverged on 3 of 603 tasks", "median 0.150"]
 
 
+def test_each_row_of_table_3_has_the_one_models_sparsity_beside_the_published_range():
+    values = {("test", 0, shot, "mse_at_10"): [0.1, 0.2] for shot in (5, 10, 20)}
+    store("bsmall", 0, values | {("model", 0, 10, "sparsity"): [31.5]}, "sinusoid")
+    rows = tables.sinusoids(results(), last=True).rows
+    found = [(row["K"], row["Measured sparsity"], row["Published sparsity"]) for row in rows]
+    assert found == [(shot, "31.5", "18 to 27") for shot in (5, 10, 20)]
+
+
 def test_the_range_of_single_episodes_is_set_beside_the_published_gain():
     for method, values in (("maml", np.full(41, 50.0)), ("bsmall", np.arange(28.0, 69))):
         store(method, 0, {("test", 5, 1, "accuracy"): values})

@@ -18,8 +18,8 @@ from server import free_port
 from shotlab.errors import ShotlabError
 from shotlab.methods.bsmall import sensors
 from shotlab.methods.bsmall.job import MetaJob
-from shotlab.methods.bsmall.params import SensorRun, neighbours_in
 from shotlab.methods.bsmall.radio import fill, flattened
+from shotlab.methods.bsmall.sensor_params import SensorRun, neighbours_in
 from shotlab.methods.bsmall.sensors import metropolis, run_network
 from shotlab.methods.bsmall.sinusoids import Sinusoids
 from shotlab.methods.bsmall.sparse import SparseModel

@@ -6,15 +6,8 @@ from collections.abc import Iterator
 from shotlab.core.lab import Lab
 from shotlab.core.params_file import explained
 from shotlab.datasets.table import DATASETS
-from shotlab.methods.bsmall.params import (
-    SINUSOID,
-    VARIANTS,
-    BsmallParams,
-    DropoutParams,
-    ImageModel,
-    MetaParams,
-    Variants,
-)
+from shotlab.methods.bsmall.params import DropoutParams, ImageModel, MetaParams
+from shotlab.methods.bsmall.section import SINUSOID, VARIANTS, BsmallParams, Variants
 
 log = logging.getLogger(__name__)
 

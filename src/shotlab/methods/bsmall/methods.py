@@ -8,16 +8,8 @@ from shotlab.core.lab import Lab
 from shotlab.evaluation.method import Group, Method
 from shotlab.methods.bsmall import recipes, scoring
 from shotlab.methods.bsmall.checks import problems
-from shotlab.methods.bsmall.params import (
-    BSMALL,
-    SINUSOID,
-    STEPS,
-    VARIANTS,
-    BsmallParams,
-    ImageModel,
-    Variants,
-)
-from shotlab.methods.bsmall.scoring import Tested, exported, unpruned
+from shotlab.methods.bsmall.params import ImageModel
+from shotlab.methods.bsmall.section import BSMALL, SINUSOID, STEPS, VARIANTS, BsmallParams, Variants
 from shotlab.training.recipe import Recipe
 
 SECTIONS = {BSMALL: BsmallParams, VARIANTS: Variants}
@@ -31,13 +23,14 @@ def methods(lab: Lab) -> Iterator[Method]:
     for problem in problems(lab, params):
         raise lab.error(problem)
     for dataset in params.datasets:
-        for own_stage in params.by_stage(dataset):
-            yield from _of_settings(lab, params, dataset, own_stage)
+        for stage in params.stages_on(dataset):
+            yield from _of_settings(lab, params, dataset, stage)
     for name, variant in lab.section(VARIANTS, Variants).items():
         recipe = recipes.variant_recipe(lab, params, name, variant)
         for dataset in params.datasets:
             seeds = [seed for seed in lab.seeds if variant.runs(dataset, seed)]
-            row = _image_rows(params, "evaluate_variants", dataset, seeds, [variant.model(params)])
+            group = _group("evaluate_variants", VARIANTS)
+            row = _image_rows(params, group, dataset, seeds, [variant.model(params)])
             yield row(name, [recipe], splits=WITH_GAP)
     yield from _of_sinusoids(lab, params)
     for network in params.networks:
@@ -46,47 +39,44 @@ def methods(lab: Lab) -> Iterator[Method]:
         yield Method(recipe.artifact, [recipe], None, group=_group("evaluate_sinusoid"), **where)
 
 
-def _group(stage: str, branch: str | None = BSMALL) -> Group:
-    return Group(stage, str(branch), BSMALL, "B-SMALL", str(branch).partition("/")[2])
+def _group(stage: str, branch: str = BSMALL, variant: str = "") -> Group:
+    return Group(stage, branch, BSMALL, "B-SMALL", variant)
 
 
-def _of_settings(lab: Lab, params: BsmallParams, dataset: str, own_stage: str) -> Iterator[Method]:
+def _of_settings(lab: Lab, params: BsmallParams, dataset: str, stage: str) -> Iterator[Method]:
     """Each method under both kinds of batch norm, MAML pruned, and B-SMALL as training left it."""
-    names = params.by_stage(dataset)[own_stage]
-
-    def models(seed: int | None) -> list[ImageModel]:
-        return [one for one in params.models_on(dataset, "maml", seed) if one.name in names]
-
-    row = _image_rows(
-        params, "evaluate_bsmall", dataset, [*filter(models, lab.seeds)], models(None)
-    )
-    recipe_of = partial(recipes.settings_recipe, lab, params, dataset)
-    trained = {method: [recipe_of(method, own_stage)] for method in params.methods}
+    recipe_of = partial(recipes.settings_recipe, lab, params, dataset, stage)
+    models = partial(params.models_in, dataset, stage, "maml", winner={})
+    group = _group("evaluate_bsmall", str(recipe_of("maml").branch), stage)
+    row = _image_rows(params, group, dataset, [*filter(models, lab.seeds)], models(None))
+    trained = {method: [recipe_of(method)] for method in params.methods}
     for name, recipe in trained.items():
         yield row(name, recipe, splits=WITH_GAP)
     for name, recipe in trained.items():
-        yield row(f"{name}_inductive", recipe, partial(exported, transductive=False))
+        yield row(f"{name}_inductive", recipe, scoring.inductive)
     if params.compares:
         yield row("maml_pruned", trained["maml"] + trained["bsmall"])
     if "bsmall" in trained:
-        yield row("bsmall_unpruned", trained["bsmall"], unpruned)
-        yield row("bsmall_noisy", trained["bsmall"], partial(unpruned, noisy=True))
+        yield row("bsmall_unpruned", trained["bsmall"], scoring.unpruned)
+        yield row("bsmall_noisy", trained["bsmall"], scoring.noisy)
 
 
 def _image_rows(
-    params: BsmallParams, stage: str, dataset: str, seeds: list[int], models: list[ImageModel]
+    params: BsmallParams, group: Group, dataset: str, seeds: list[int], models: list[ImageModel]
 ) -> Any:
-    """A function that makes rows which are all scored in that stage, on those models' tasks."""
+    """A function that makes rows which are all scored in that group, on those models' tasks."""
 
-    def row(name: str, own: Sequence[Recipe], tested: Tested = exported, **fields: Any) -> Method:
+    def row(
+        name: str, own: Sequence[Recipe], measure: Any = scoring.exported, **fields: Any
+    ) -> Method:
         return Method(
             name,
             own,
             problems=scoring.image_problems,
-            group=_group(stage, own[0].branch),
+            group=group,
             datasets=[dataset],
             seeds=seeds,
-            measure=partial(scoring.on_images, tested),
+            measure=measure,
             protocol=params.evaluate.images,
             tasks=[(model.way, model.shot, "accuracy") for model in models],
             draws=scoring.image_draws,

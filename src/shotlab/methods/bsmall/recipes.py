@@ -14,17 +14,9 @@ from shotlab.core.lab import Lab
 from shotlab.core.storage import atomic
 from shotlab.methods.bsmall.classification import Classification
 from shotlab.methods.bsmall.job import MetaJob, Problem, save_posterior
-from shotlab.methods.bsmall.params import (
-    BSMALL,
-    SINUSOID,
-    VARIANTS,
-    BsmallParams,
-    DropoutParams,
-    ImageModel,
-    SinusoidModel,
-    Variant,
-    neighbours_in,
-)
+from shotlab.methods.bsmall.params import DropoutParams, ImageModel, SinusoidModel
+from shotlab.methods.bsmall.section import BSMALL, SINUSOID, VARIANTS, BsmallParams, Variant
+from shotlab.methods.bsmall.sensor_params import neighbours_in
 from shotlab.methods.bsmall.sensors import run_network
 from shotlab.methods.bsmall.sinusoids import FINGERPRINT, Sinusoids
 from shotlab.methods.bsmall.sparse import SparseModel
@@ -46,34 +38,33 @@ ON_SINUSOIDS: Changes = COMMON | {
 
 
 def settings_recipe(
-    lab: Lab, params: BsmallParams, dataset: str, method: str, own_stage: str = ""
+    lab: Lab, params: BsmallParams, dataset: str, stage: str, method: str
 ) -> Recipe:
     """Conv-4, once for each of the settings in one stage. The study tunes the first for all."""
     recipe = _on_images(
         lab,
-        lambda seed, winner: params.models_on(dataset, method, seed, winner),
+        partial(params.models_in, dataset, stage, method),
         f"bsmall.tune.{dataset}.{method}",
+        partial(params.first_on, dataset, method),
         name=BSMALL,
         tuned_by="tune_bsmall",
         variant=method,
         section=f"bsmall.settings.{dataset}",
     )
-    names = params.by_stage(dataset)[own_stage]
-
-    def models(run: Run) -> dict[str, ImageModel]:
-        every = params.models_on(dataset, method, run.seed, run.tuned)
-        return {model.name: model for model in every if model.name in names}
-
-    if own_stage:
-        recipe = replace(recipe, variant=f"{method}-{own_stage}", branch=f"{BSMALL}/{own_stage}")
-    return replace(recipe, params=models)
+    return (
+        replace(recipe, variant=f"{method}-{stage}", branch=f"{BSMALL}/{stage}")
+        if stage
+        else recipe
+    )
 
 
 def variant_recipe(lab: Lab, params: BsmallParams, name: str, variant: Variant) -> Recipe:
+    tuned = variant.model(params).changed
     return _on_images(
         lab,
-        lambda _, winner: [variant.model(params).changed(winner)],
+        lambda _, winner: [tuned(winner)],
         f"{VARIANTS}.{name}.tune",
+        tuned,
         name="bsmall_variant",
         tuned_by="tune_variant",
         variant=name,
@@ -83,13 +74,17 @@ def variant_recipe(lab: Lab, params: BsmallParams, name: str, variant: Variant) 
 
 
 def _on_images(
-    lab: Lab, models: Callable[[int | None, Changes], list[ImageModel]], study: str, **fields: Any
+    lab: Lab,
+    models: Callable[[int, Changes], list[ImageModel]],
+    study: str,
+    tried: Callable[[Changes], ImageModel],
+    **fields: Any,
 ) -> Recipe:
-    """`models` gives those of a seed, or of any, with a study's winner. `study` is its place."""
+    """`models` gives a seed's, with the winner of the study, and `tried` gives a trial's model."""
     advice = "Raise micro_batches, or lower queries, under bsmall.classification"
     fields = COMMON | fields | {"draws": _image_draws, "memory_advice": advice}
     trial = Recipe(
-        params=lambda run: models(None, run.tuned)[0],
+        params=lambda run: tried(run.tuned),
         job=lambda run: _classifying(run, run.params),
         space=lambda _: lab.study(study),
         **fields,

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,8 +21,9 @@ from shotlab.methods.bsmall import sinusoids
 from shotlab.methods.bsmall.classification import allowed_images
 from shotlab.methods.bsmall.job import load_posterior
 from shotlab.methods.bsmall.learners import NoisyLearner, adapted_learner
-from shotlab.methods.bsmall.params import ADAPTED_SPARSITY, BY_LAYER, STEPS, ImageModel
+from shotlab.methods.bsmall.params import ImageModel
 from shotlab.methods.bsmall.recipes import lost_layers, posterior_file
+from shotlab.methods.bsmall.section import ADAPTED_SPARSITY, BY_LAYER, STEPS
 from shotlab.methods.bsmall.sparse import SparseModel
 from shotlab.models.learner import Learner
 from shotlab.training.recipe import Run
@@ -29,8 +31,8 @@ from shotlab.training.recipe import Run
 DIGITS = 5
 PICTURED_TASKS, PICTURED_POINTS = 3, 60
 ADAPTED_TASKS = 30
-# From a scoring and one of its settings to the model whose size counts, and its learner.
-Tested = Callable[[Scoring, ImageModel], tuple[SparseModel, Learner]]
+# From a setting to the model whose size counts, and its learner.
+Tested = Callable[[ImageModel], tuple[SparseModel, Learner]]
 
 
 def _load(runs: Sequence[Run], names: Sequence[str]) -> SparseModel:
@@ -40,34 +42,54 @@ def _load(runs: Sequence[Run], names: Sequence[str]) -> SparseModel:
     return model.pruned_by_magnitude(guides[0].sparsity) if guides else model
 
 
-def exported(
-    scoring: Scoring, setting: ImageModel, *, transductive: bool = True
-) -> tuple[SparseModel, Learner]:
-    """The pruned model, with batch norm over the queries or, if not `transductive`, the support."""
-    model = _load(runs := scoring.runs, [setting.name] * len(runs))
-    return model, adapted_learner(model, setting, runs[0].hardware, transductive=transductive)
+def exported(scoring: Scoring, *, transductive: bool = True) -> Measured:
+    """The pruned models. Batch norm is over the queries if `transductive`, or else the support."""
+
+    def tested(setting: ImageModel) -> tuple[SparseModel, Learner]:
+        model = _load(runs := scoring.runs, [setting.name] * len(runs))
+        return model, adapted_learner(model, setting, runs[0].hardware, transductive=transductive)
+
+    return _on_images(tested, scoring)
 
 
-def unpruned(
-    scoring: Scoring, setting: ImageModel, *, noisy: bool = False
-) -> tuple[SparseModel, Learner]:
-    """B-SMALL with all its weights. If `noisy`, it is tested as the authors' code tests it."""
+inductive = partial(exported, transductive=False)
+
+
+def unpruned(scoring: Scoring) -> Measured:
+    """B-SMALL with all its weights."""
     (run,) = scoring.runs
+
+    def tested(setting: ImageModel) -> tuple[SparseModel, Learner]:
+        model, _ = _posterior(run, setting)
+        return model, adapted_learner(model, setting, run.hardware, transductive=True)
+
+    return _on_images(tested, scoring)
+
+
+def noisy(scoring: Scoring) -> Measured:
+    """B-SMALL as the authors' code tests it, and its sparsity as that code counts it."""
+    (run,) = scoring.runs
+    adapted = [
+        _adapted_sparsity(_posterior(run, setting)[1], scoring, _shape(scoring, setting))
+        for setting in run.params.values()
+    ]
+    measured = _on_images(partial(_posterior, run), scoring)
+    return measured._replace(series=adapted + measured.series)
+
+
+def _posterior(run: Run, setting: ImageModel) -> tuple[SparseModel, NoisyLearner]:
     learner, architecture, params = load_posterior(posterior_file(run, setting.name), run.hardware)
+    assert params.dropout
     model = SparseModel.of(learner.model, architecture, params.test_steps, params.inner_lr, 0)
-    if noisy and params.dropout:
-        return model, NoisyLearner(learner, params.test_steps, params.dropout.kl_weight)
-    return model, adapted_learner(model, setting, run.hardware, transductive=True)
+    return model, NoisyLearner(learner, params.test_steps, params.dropout.kl_weight)
 
 
-def on_images(tested: Tested, scoring: Scoring) -> Measured:
+def _on_images(tested: Tested, scoring: Scoring) -> Measured:
     """Each setting's accuracy and loss. Training classes have just the images that it has seen."""
     series, headline, run = list[Series](), {}, scoring.runs[0]
     for setting in run.params.values():
-        (model, learner), shape = tested(scoring, setting), _shape(scoring, setting)
+        (model, learner), shape = tested(setting), _shape(scoring, setting)
         series += _size(model, scoring, shape.way, shape.shot)
-        if isinstance(learner, NoisyLearner):
-            series.append(_adapted_sparsity(learner, scoring, shape))
         for split, count in scoring.counts.items():
             if split == "train":
                 benchmark = Benchmark(

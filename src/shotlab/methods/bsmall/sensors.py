@@ -23,8 +23,8 @@ from torch import Tensor, nn
 from shotlab.core.storage import atomic, read_json, write_json
 from shotlab.errors import ShotlabError
 from shotlab.methods.bsmall.job import MetaJob
-from shotlab.methods.bsmall.params import SensorRun, neighbours_in
 from shotlab.methods.bsmall.radio import Radio, fill, flattened
+from shotlab.methods.bsmall.sensor_params import SensorRun, neighbours_in
 from shotlab.methods.bsmall.sinusoids import FINGERPRINT, Sinusoids
 from shotlab.methods.bsmall.variational import variational_layers
 from shotlab.training.checkpoints import Checkpoint, State, is_whole

@@ -74,10 +74,18 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
 
 
 def _bsmall() -> dict[str, Any]:
-    """B-SMALL's section, switched off, with the `laptop` profile's recipe of one inner step."""
+    """B-SMALL's section, switched off, with a short recipe of one inner step."""
     section = read_yaml(REPOSITORY / "profiles" / "laptop.yaml")["bsmall"]
-    training, short = section["classification"], section["settings"]["mini_imagenet"][0]
-    training |= {name: value for name, value in short.items() if name in training}
+    section["classification"] |= {
+        "steps": 18000,
+        "validate_every": 3000,
+        "schedule": "cosine",
+        "inner_steps": 1,
+        "inner_lr": 0.1,
+        "test_steps": 3,
+        "init": "zero_head",
+        "queries": 5,
+    }
     return section | {"datasets": [], "settings": {}, "sinusoid_seeds": [], "networks": []}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shotlab.core.config import flattened
-from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.methods.bsmall.section import SINUSOID
 from shotlab.report.bsmall import models
 from shotlab.report.results import Record, Results
 from shotlab.report.table import Code, Row, Table

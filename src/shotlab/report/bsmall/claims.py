@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from shotlab.evaluation.claim import Check, Claim, Task
-from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.methods.bsmall.section import SINUSOID
 from shotlab.report.bsmall import checks, models
 from shotlab.report.bsmall.models import ERROR, PLAIN, Entry
 from shotlab.report.bsmall.published import IMAGES, QUOTED_MAML, SINUSOIDS, SIZE, TABLE, Row

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shotlab.core.config import flattened
-from shotlab.methods.bsmall.params import BY_LAYER, SINUSOID, STEPS, VARIANTS, ImageModel
+from shotlab.methods.bsmall.params import ImageModel
+from shotlab.methods.bsmall.section import BY_LAYER, SINUSOID, STEPS, VARIANTS
 from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD
 from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate

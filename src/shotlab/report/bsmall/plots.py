@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from shotlab.methods.bsmall.params import SINUSOID
+from shotlab.methods.bsmall.section import SINUSOID
 from shotlab.report.bsmall import models
 from shotlab.report.results import Record, Results, Setting, series_of
 

@@ -31,6 +31,8 @@ SINUSOIDS = {
     10: {"maml": (1.493, 0.8088, 0.7119), "bsmall": (1.2007, 0.3816, 0.3386)},
     20: {"maml": (0.5238, 0.0848, 0.04555), "bsmall": (0.3445, 0.0628, 0.0518)},
 }
+# The range of B-SMALL's sparsity on sinusoids, from §4.1.
+SINUSOID_SPARSITY = (18, 27)
 
 # The side of the paper's images.
 SIZE = {"cifar_fs": 32, "mini_imagenet": 84}

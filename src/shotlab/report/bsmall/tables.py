@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shotlab.methods.bsmall.params import ADAPTED_SPARSITY, SINUSOID, STEPS
+from shotlab.methods.bsmall.section import ADAPTED_SPARSITY, SINUSOID, STEPS
 from shotlab.report.bsmall import models, published
 from shotlab.report.results import DIVERGED, Results, Setting, pruned_away
 from shotlab.report.statistics import estimate, over_seeds
@@ -106,7 +106,7 @@ def curve(results: Results) -> Table:
 
 
 def sinusoids(results: Results, last: bool = False) -> Table:
-    """Table 3, or with `last` only its rows after the last step."""
+    """Table 3, or with `last` only its rows after the last step, and the sparsity."""
     rows = []
     for setting in (one for one in models.tasks(results) if one.dataset == SINUSOID):
         step = int(setting.metric.rpartition("_")[2])
@@ -126,8 +126,11 @@ def sinusoids(results: Results, last: bool = False) -> Table:
             row["Published B-SMALL"] = f"{paper['bsmall'][STEPS.index(step)]:.3f}"
             ratio = paper["bsmall"][STEPS.index(step)] / paper["maml"][STEPS.index(step)]
             row["Published, lower by (%)"] = f"{100 * (1 - ratio):+.1f}"
+        if last:
+            row |= _sparsities(results, models.sinusoid_task(results))
+            row["Published sparsity"] = "{} to {}".format(*published.SINUSOID_SPARSITY)
         rows.append(row)
-    return Table(rows)
+    return Table(rows).without_empty_columns()
 
 
 def sizes(results: Results) -> Table:

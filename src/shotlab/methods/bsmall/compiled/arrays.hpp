@@ -30,7 +30,6 @@ struct Array {
   INLINE void set(long i, Dual<float, P> x) const {
     UNROLL for (int p = 0; p < P; p++) part[p][i] = x.part[p];
   }
-  INLINE void add(long i, Dual<Vec, P> x) const { set(i, get(i) + x); }
   Array zeroed() const {
     for (float* floats : part) std::fill_n(floats, size, 0.f);
     return *this;
