@@ -79,6 +79,7 @@ def _bsmall() -> dict[str, Any]:
     section["classification"] |= {
         "steps": 18000,
         "validate_every": 3000,
+        "tasks_per_step": 2,
         "schedule": "cosine",
         "inner_steps": 1,
         "inner_lr": 0.1,
