@@ -70,6 +70,7 @@ def loss_gap(results: Results) -> Figure | None:
                 label = f"{method}, {'training' if key == 'train_loss' else 'validation'}"
                 axes.plot(steps, losses, style, color=COLOURS[method], markersize=4, label=label)
         axes.set(title=f"{setting.dataset}, {setting.task}", xlabel="step")
+        axes.locator_params("x", nbins=4)
     grid[0].set_ylabel("loss on the queries")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center")
     return figure
