@@ -51,11 +51,9 @@ def settings_recipe(
         variant=method,
         section=f"bsmall.settings.{dataset}",
     )
-    return (
-        replace(recipe, variant=f"{method}-{stage}", branch=f"{BSMALL}/{stage}")
-        if stage
-        else recipe
-    )
+    if stage:
+        return replace(recipe, variant=f"{method}-{stage}", branch=f"{BSMALL}/{stage}")
+    return recipe
 
 
 def variant_recipe(lab: Lab, params: BsmallParams, name: str, variant: Variant) -> Recipe:
