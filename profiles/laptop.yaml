@@ -281,16 +281,18 @@ bsmall:
       - {way: 5, shot: 1, <<: &three {seeds: [0, 1, 2], own_stage: true}}
       - way: 5
         shot: 5
-        <<: &one_step
-          {<<: *three, tasks_per_step: 1, queries: 10, inner_steps: 1, inner_lr: 0.1, test_steps: 1,
-           init: zero_head, schedule: cosine}
+        <<:
+          - *three
+          - &one_step
+            {tasks_per_step: 1, queries: 10, inner_steps: 1, inner_lr: 0.1, test_steps: 1,
+             init: zero_head, schedule: cosine}
       - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000}
-      - {way: 2, shot: 5, <<: *one_step, steps: *short, validate_every: 3000, tasks_per_step: 2,
-         schedule: constant}
+      - {way: 2, shot: 5, <<: [*three, *one_step], steps: *short, validate_every: 3000,
+         tasks_per_step: 2, schedule: constant}
     mini_imagenet:
-      - {way: 5, shot: 1, <<: *one_step, seeds: [0], steps: *short, validate_every: 3000,
+      - {way: 5, shot: 1, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000,
          tasks_per_step: 2, queries: 5, test_steps: 3}
-      - {way: 5, shot: 5, <<: *one_step, seeds: [0], steps: *short, validate_every: 3000}
+      - {way: 5, shot: 5, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000}
   classification:
     steps: 60000
     validate_every: 5000
@@ -347,3 +349,9 @@ bsmall:
   evaluate:
     images: {queries: 15, test_episodes: 600, val_episodes: 200, seed: 0}
     sinusoid: {shots: [5, 10, 20], points: 600, test_tasks: 600, val_tasks: 200, seed: 0}
+
+bsmall_variants:  # 5 ways and 1 shot once more, since the paper's recipe leaves MAML weak there.
+  maml_one_step: &again
+    {method: maml, datasets: [cifar_fs], seeds: [0, 1, 2],
+     changes: {<<: *one_step, tasks_per_step: 2, test_steps: 3}}
+  bsmall_one_step: {<<: *again, method: bsmall}
