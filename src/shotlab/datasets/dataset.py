@@ -27,8 +27,8 @@ Reader = Callable[[Path, Collection[str], int], dict[str, list[np.ndarray]]]
 class Dataset:
     """`splits` has the names of the training, validation and test classes.
 
-    A synthetic one `stands_for` real ones, whose rows it fills in the demo's report.
-    `superclasses` has the classes of each family, if the data set has such.
+    One without a `folder` is synthetic. In a report, a data set fills the papers' rows of those
+    that it `stands_for`. `superclasses` has the classes of each family, if it has such.
     """
 
     splits: dict[str, list[str]]

@@ -5,6 +5,7 @@ Classes are known by their WordNet id. The file or folder that a class came in m
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,5 @@ def _from_list(path: Path, named: dict[str, Path]) -> Labelled:
 
 
 MINI_IMAGENET = Dataset(published_splits("mini_imagenet"), 600, read, FOLDER)
+# A profile has one size for a name, so a second name lets it keep a shrunk copy and a whole one.
+UNSHRUNK = replace(MINI_IMAGENET, stands_for=("mini_imagenet",))

@@ -11,6 +11,7 @@ DATASETS = {
     "fc100": cifar100.FC100,
     "cifar_fs": cifar100.CIFAR_FS,
     "mini_imagenet": mini_imagenet.MINI_IMAGENET,
+    "mini_imagenet_84": mini_imagenet.UNSHRUNK,
     "omniglot": omniglot.OMNIGLOT,
     "glyphs": glyphs.GLYPHS,
     "symbols": glyphs.SYMBOLS,

@@ -115,7 +115,7 @@ class Results:
 
     @property
     def synthetic(self) -> bool:
-        return any(DATASETS[name].stands_for for name, _ in self.methods if name in DATASETS)
+        return any(not DATASETS[name].folder for name, _ in self.methods if name in DATASETS)
 
     def dataset_for(self, dataset: str, method: str = "") -> str:
         """The data set that takes the place of a paper's, among the method's or else the lab's."""
