@@ -38,6 +38,7 @@ data:
   mini_imagenet:
     size: 64  # Shrunk from 84 px.
     pretrain: {stem_side: 4, micro_batches: 4, augment: {crop_padding: 4}}
+  mini_imagenet_84: {size: 84}
 
 validation:
   episodes: 400
@@ -273,7 +274,7 @@ best_variants:
 
 bsmall:
   methods: [maml, bsmall]
-  datasets: [cifar_fs, mini_imagenet]
+  datasets: [cifar_fs, mini_imagenet_84]
   sinusoid_seeds: [0, 1, 2, 3, 4]
   networks: [ring]
   settings:  # One model each, as its changes to `classification`, which is the paper's recipe.
@@ -289,7 +290,7 @@ bsmall:
       - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000}
       - {way: 2, shot: 5, <<: [*three, *one_step], steps: *short, validate_every: 3000,
          tasks_per_step: 2, schedule: constant}
-    mini_imagenet:
+    mini_imagenet_84:
       - {way: 5, shot: 1, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000,
          tasks_per_step: 2, queries: 5, test_steps: 3}
       - {way: 5, shot: 5, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000}

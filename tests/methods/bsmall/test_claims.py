@@ -13,6 +13,7 @@ from shotlab.evaluation.scores import Scores, Series
 from shotlab.report.bsmall import models, tables
 from shotlab.report.exports import results_csv
 from shotlab.report.results import Setting
+from shotlab.report.table import Code
 
 FEW = {"classes": 16, "images": 30}
 LAB = {
@@ -23,6 +24,8 @@ LAB = {
         "few_bsmall": {"method": "bsmall", "changes": FEW},
         "maml_90": {"method": "maml", "changes": {"sparsity": 90, "prune_at": 0.5}},
         "bsmall_90": {"method": "bsmall", "changes": {"sparsity": 90}},
+        "maml_again": {"method": "maml", "changes": {"inner_steps": 1}},
+        "bsmall_again": {"method": "bsmall", "changes": {"inner_steps": 1}},
     },
 }
 
@@ -79,6 +82,8 @@ def test_planted_effects_are_found_with_their_signs():
             ("few_bsmall", 42, 80),
             ("maml_90", 45, 50),
             ("bsmall_90", 46, 50),
+            ("maml_again", 57, 70),
+            ("bsmall_again", 54, 56),
         ):
             trained(name, seed, accuracy, "bsmall_variants", train)
     found = {
@@ -94,7 +99,35 @@ def test_planted_effects_are_found_with_their_signs():
         "few_bsmall_smaller_gap": (pytest.approx(15), "gain"),
         "few_bsmall_vs_few_dropout": (pytest.approx(-2), "loss"),
         "bsmall_90_vs_maml_90": (pytest.approx(1), "gain"),
+        "bsmall_again_vs_maml_again": (pytest.approx(-3), "loss"),
+        "bsmall_again_vs_maml_again_smaller_gap": (pytest.approx(0.4), "gain"),
     }
+
+
+@pytest.mark.parametrize(
+    ("main", "other", "failed"), [(50, 56, []), (56, 50, ["maml_again_trained"])]
+)
+def test_another_recipe_is_checked_by_its_own_maml_and_set_beside_the_paper(main, other, failed):
+    trained("maml", 0, main)
+    trained("maml_again", 0, other, "bsmall_variants")
+    trained("bsmall_again", 0, 58, "bsmall_variants")
+    found = finding("bsmall_again_vs_maml_again")
+    assert (found.failed, found.paper, found.primary) == (failed, 0.5, False)
+    rows = [row for row in tables.images(results()).rows if row["Published MAML"] == "59.30"]
+    shown = [float(row[Code("maml")].split()[0]) - DIFFICULTY.mean() for row in rows]
+    assert shown == pytest.approx([main, other], abs=0.01)
+
+
+def test_the_second_name_of_mini_imagenet_fills_table_1_and_is_not_synthetic():
+    for method, accuracy in (("maml", 44), ("bsmall", 45)):
+        values = {("test", 5, 1, "accuracy"): accuracy + DIFFICULTY}
+        store(method, 0, values, "mini_imagenet_84", "bsmall/5way-1shot")
+    (found,) = (one for one in findings("bsmall") if one.measured)
+    assert (found.claim.source, found.paper) == ("Table 1", 2.82)
+    (row,) = tables.single_episodes(results()).rows
+    assert (row["Mean gain"], row["Published gain"]) == ("+1.00", "+2.82")
+    assert results().dataset_for("mini_imagenet") == "mini_imagenet"
+    assert not results().synthetic
 
 
 @pytest.mark.parametrize(

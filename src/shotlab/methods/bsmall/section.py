@@ -84,9 +84,10 @@ class Variant(Params):
     `tune`, takes no winner from `bsmall.tune`. Once any variant has a study, adding a variant or
     changing a study retrains them all.
 
-    Variants with `classes` or `images` make up the report's table of overfitting, and the others
-    that have a `sparsity` make up its curve. A B-SMALL variant gets a claim against each MAML
-    variant that has the same task, and the same limits or sparsity.
+    A B-SMALL variant gets a claim against each MAML variant that has the same task, and the same
+    limits or sparsity. Variants with `classes` or `images` make up the report's table of
+    overfitting, and the others that have a `sparsity` make up its curve. A pair with none of these
+    gets a row in Tables 1 and 2.
     """
 
     method: Method

@@ -56,11 +56,6 @@ def equal_tuning(method: str, baseline: str) -> Check:
     return Check("equal_tuning", words, ALL, measure, ".1%")
 
 
-def _from_published(results: Results, setting: Setting) -> list[float]:
-    ours, theirs = results.mean(setting.of("accuracy"), "maml"), QUOTED_MAML.get(setting[:3])
-    return [ours.mean - theirs] if ours and theirs else []
-
-
 def _below_published(results: Results, setting: Setting) -> list[float]:
     errors = results.paired(setting.of(ERROR), "test", "maml")
     kept = [one[np.isfinite(one)] for one in errors] if models.few_diverged(errors) else errors
@@ -71,19 +66,24 @@ def _negated(value: float | None) -> float | None:
     return None if value is None else -value
 
 
-NEAR_PUBLISHED = Check(
-    "maml_trained", "MAML's accuracy, less that of Bertinetto et al.", -4, _from_published, "+.2f"
-)
 LOW_ERROR = Check(
     "maml_trained", "The published MAML's error, over our MAML's", 1, _below_published, ".2f"
 )
-FLATTENED = Check(
-    "maml_flattened",
-    "MAML's validation accuracy after two thirds of training, less that at the end",
-    -1,
-    _of_models("maml", lambda model: _negated(_late_change(model, "val_accuracy"))),
-    "+.2f",
-)
+
+
+def near_published(method: str) -> Check:
+    def measure(results: Results, setting: Setting) -> list[float]:
+        ours, theirs = results.mean(setting.of("accuracy"), method), QUOTED_MAML.get(setting[:3])
+        return [ours.mean - theirs] if ours and theirs else []
+
+    words = f"Accuracy of {method}, less that of Bertinetto et al.'s MAML"
+    return Check(f"{method}_trained", words, -4, measure, "+.2f")
+
+
+def flattened(method: str) -> Check:
+    measure = _of_models(method, lambda model: _negated(_late_change(model, "val_accuracy")))
+    words = f"Validation accuracy of {method} after two thirds of training, less that at the end"
+    return Check(f"{method}_flattened", words, -1, measure, "+.2f")
 
 
 def overfits(method: str) -> Check:

@@ -55,8 +55,10 @@ _claim = partial(Claim, note=_caveats)
 
 def claims(results: Results) -> Iterator[Claim]:
     for dataset in sorted(TABLE, key=TABLE.__getitem__):
-        yield from _of_table(dataset, results.lab.at(f"data.{dataset}.size") == SIZE[dataset])
+        yield from _of_table(results, dataset)
     yield from _of_sinusoids()
+    for pair in models.other_recipes(results):
+        yield from _of_other_recipe(results, *pair)
     for pair in models.pairs(little := models.on_little_data(results), "classes", "images"):
         yield from _of_overfitting(*pair, little)
     for ours, theirs in models.pairs(models.pruned_entries(results), "sparsity"):
@@ -70,23 +72,26 @@ def _fair(method: str = "bsmall", baseline: str = "maml") -> list[Check]:
     return [checks.equal_steps(*pair), checks.equal_tuning(*pair), checks.sigma_moved(method)]
 
 
-def _of_table(dataset: str, published_size: bool) -> Iterator[Claim]:
+def _trained(results: Results, setting: Setting, method: str) -> Check:
+    """That a MAML is near the quoted one or, where none is comparable, has stopped improving."""
+    size = results.lab.at(f"data.{setting.dataset}.size")
+    quoted = setting[:3] in QUOTED_MAML and size == SIZE[setting.dataset]
+    return checks.near_published(method) if quoted else checks.flattened(method)
+
+
+def _of_table(results: Results, dataset: str) -> Iterator[Claim]:
     def figures(of: Callable[[Row, Row], float | None], least: int = 1) -> dict[Task, float | None]:
         """`of` gets each published row from `least` shots on, and that of its way at 1 shot."""
         rows = {key[1:]: row for key, row in IMAGES.items() if key[0] == dataset}
         return {task: of(row, rows[task[0], 1]) for task, row in rows.items() if task[1] >= least}
 
     where = dataset, TABLE[dataset]
-    gains = figures(lambda row, _: round(row.bsmall - row.maml, 2))
-    quoted = [task for task in gains if published_size and (dataset, *task) in QUOTED_MAML]
-    others = [task for task in gains if task not in quoted]
     sparse = [checks.sigma_moved("bsmall"), checks.SETTLED]
     # fmt: off
-    for tasks, trained in ((quoted, checks.NEAR_PUBLISHED), (others, checks.FLATTENED)):
-        if tasks:
-            yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where,
-                         {task: gains[task] for task in tasks}, checks=[*_fair(), trained],
-                         primary=[task for task in PRIMARY.get(dataset, ()) if task in tasks])
+    for task, gain in figures(lambda row, _: row.gain).items():
+        yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where, {task: gain},
+                     checks=[*_fair(), _trained(results, Setting(dataset, *task), "maml")],
+                     primary=PRIMARY.get(dataset, ()))
     yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
                  "bsmall_unpruned", *where, figures(lambda *_: 0),
                  checks=[*sparse, checks.MEASURED])
@@ -112,6 +117,18 @@ def _of_sinusoids() -> Iterator[Claim]:
                  checks=[checks.sigma_moved("bsmall"), checks.SETTLED, checks.MEASURED],
                  effect=_lower_error)
     # fmt: on
+
+
+def _of_other_recipe(results: Results, ours: Entry, theirs: Entry) -> Iterator[Claim]:
+    names = f", as {ours.name} and {theirs.name}"
+    trained = _trained(results, ours.setting, theirs.name)
+    claim = _of_variants(f"B-SMALL beats MAML{names}", ours, theirs, trained)
+    paper = models.published_rows(results).get(ours.setting)
+    yield replace(claim, published={ours.setting[1:3]: paper.gain if paper else None})
+    words = f"B-SMALL has a smaller gap in loss than MAML{names}"
+    claim = _of_variants(words, ours, theirs, checks.overfits(theirs.name))
+    name = f"{claim.name}_smaller_gap"
+    yield replace(claim, name=name, metric="loss", margin=SMALL_LOSS, effect=_smaller_gap)
 
 
 def _of_overfitting(ours: Entry, theirs: Entry, little: list[Entry]) -> Iterator[Claim]:

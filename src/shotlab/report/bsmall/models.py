@@ -10,6 +10,7 @@ from shotlab.core.config import flattened
 from shotlab.methods.bsmall.params import ImageModel
 from shotlab.methods.bsmall.section import BY_LAYER, SINUSOID, STEPS, VARIANTS
 from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD
+from shotlab.report.bsmall.published import IMAGES, TABLE, Row
 from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate
 
@@ -73,6 +74,12 @@ def pairs(some: list[Entry], *alike: str) -> Iterator[tuple[Entry, Entry]]:
                 yield ours, theirs
 
 
+def other_recipes(results: Results) -> list[tuple[Entry, Entry]]:
+    """The pairs that have all the data and no set sparsity, and so repeat the paper's test."""
+    whole = (one for one in entries(results) if not one.has_little_data)
+    return list(pairs([one for one in whole if one.model.sparsity is None]))
+
+
 def tasks(results: Results) -> list[Setting]:
     """The tasks that MAML and B-SMALL are scored on."""
     keys = [key for key in results.methods if key[1] in results.lab.at("bsmall.methods")]
@@ -83,6 +90,14 @@ def tasks(results: Results) -> list[Setting]:
 
 def image_tasks(results: Results) -> list[Setting]:
     return [one for one in tasks(results) if one.metric == "accuracy"]
+
+
+def published_rows(results: Results) -> dict[Setting, Row]:
+    """The rows of Tables 1 and 2, by the settings that take their places here."""
+    return {
+        Setting(results.dataset_for(key[0], "maml"), *key[1:]): IMAGES[key]
+        for key in sorted(IMAGES, key=lambda key: TABLE[key[0]])
+    }
 
 
 def trained_tasks(results: Results) -> list[Setting]:

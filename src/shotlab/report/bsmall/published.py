@@ -11,6 +11,10 @@ class Row(NamedTuple):
     bsmall: float
     sparsity: float
 
+    @property
+    def gain(self) -> float:
+        return round(self.bsmall - self.maml, 2)
+
 
 # By data set, way and shot.
 IMAGES = {

@@ -27,35 +27,34 @@ def headline(results: Results) -> Table:
 
 def images(results: Results) -> Table:
     """The settings that are listed, those of Tables 1 and 2 first, beside the published figures."""
-    listed, papers = models.image_tasks(results), dict[Setting, published.Row]()
-    for (dataset, way, shot), row in sorted(
-        published.IMAGES.items(), key=lambda one: published.TABLE[one[0][0]]
-    ):
-        papers[Setting(results.dataset_for(dataset, "maml"), way, shot)] = row
-    rows = []
-    for setting in dict.fromkeys(one for one in [*papers, *listed] if one in listed):
-        paper = papers.get(setting)
+    pairs = [(setting, "maml", "bsmall") for setting in models.image_tasks(results)]
+    pairs += [(a.setting, b.name, a.name) for a, b in models.other_recipes(results)]
+    papers, rows = models.published_rows(results), []
+    order = [*papers, *(pair[0] for pair in pairs)]
+    for setting, maml, bsmall in sorted(pairs, key=lambda pair: order.index(pair[0])):
+        paper, main = papers.get(setting), bsmall == "bsmall"
         rows.append(
             _where(setting)
-            | _scores(results, setting, "maml")
+            | ({} if main else {"Task": (setting.task, ", as ", Code(maml), " and ", Code(bsmall))})
+            | {Code("maml"): _score(results, setting, maml)}
             | {"Published MAML": paper and f"{paper.maml:.2f}"}
-            | _scores(results, setting, "bsmall")
+            | {Code("bsmall"): _score(results, setting, bsmall)}
             | {"Published B-SMALL": paper and f"{paper.bsmall:.2f}"}
-            | _sparsities(results, setting)
-            | {"After adapting": _adapted_sparsity(results, setting)}
+            | _sparsities(results, setting, bsmall)
+            | {"After adapting": _adapted_sparsity(results, setting) if main else None}
             | {"Published sparsity": paper and f"{paper.sparsity:.0f}"}
-            | {"Seeds": len(results.series(setting, "maml", "test"))}
+            | {"Seeds": len(results.series(setting, maml, "test"))}
         )
     return Table(rows).without_empty_columns()
 
 
 def single_episodes(results: Results) -> Table:
     """How far B-SMALL's gain ranges from one episode to the next, beside the published gain."""
-    rows = []
+    papers, rows = models.published_rows(results), []
     for setting in models.image_tasks(results):
-        paper = published.IMAGES.get(setting[:3])
+        paper = papers.get(setting)
         if paper and (scores := results.paired(setting, "test", "bsmall", "maml")):
-            gains, claimed = scores[0] - scores[1], paper.bsmall - paper.maml
+            gains, claimed = scores[0] - scores[1], paper.gain
             rows.append(
                 _where(setting)
                 | {
