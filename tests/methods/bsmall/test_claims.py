@@ -155,7 +155,7 @@ def test_a_sparsity_that_was_set_does_not_test_what_pruning_costs():
     assert finding("bsmall_sparsity").failed == []
     chosen = {"bsmall.settings.cifar_fs": [{"way": 5, "shot": 1, "sparsity": 37}]}
     assert finding("bsmall_sparsity", changes=chosen).failed == ["sparsity_measured"]
-    shown = tables.images(found := results(chosen)).rows[-1]
+    shown = tables.images(found := results(chosen)).rows[-2]
     assert (str(shown["Measured sparsity"]), shown["Pruned to (set)"]) == ("40.0", "37")
     assert models.note(found, Setting("cifar_fs", 5, 1, "sparsity"), "bsmall")
 
