@@ -291,9 +291,15 @@ bsmall:
       - {way: 2, shot: 5, <<: [*three, *one_step], steps: *short, validate_every: 3000,
          tasks_per_step: 2, schedule: constant}
     mini_imagenet_84:
-      - {way: 5, shot: 1, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000,
-         tasks_per_step: 2, queries: 5, test_steps: 3}
-      - {way: 5, shot: 5, <<: [*three, *one_step], seeds: [0], steps: *short, validate_every: 3000}
+      - way: 5
+        shot: 1
+        <<: &large
+          {<<: *one_step, seeds: [0], own_stage: true, steps: *short, validate_every: 3000,
+           inner_lr: 0.01}
+        tasks_per_step: 2
+        queries: 5
+        test_steps: 3
+      - {way: 5, shot: 5, <<: *large}
   classification:
     steps: 60000
     validate_every: 5000
