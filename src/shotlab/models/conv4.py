@@ -43,6 +43,11 @@ class Embedding(nn.ModuleList):
         return conv4(images.permute(0, 3, 1, 2) / 255, self)  # type: ignore[arg-type]
 
 
+def last_cells(size: int) -> int:
+    """The number of places in `Conv4`'s last maps, for an image of that side."""
+    return (size // 8 - 1) ** 2
+
+
 class Conv4(nn.Module):
     """Conv-4 with a linear classifier, as in MAML (Finn et al., 2017).
 
@@ -57,7 +62,7 @@ class Conv4(nn.Module):
             nn.BatchNorm2d(filters, track_running_stats=False) for _ in self.convs
         )
         self.pools = nn.ModuleList(nn.MaxPool2d(2, stride) for stride in (2, 2, 2, 1))
-        self.classifier = nn.Linear(filters * (size // 8 - 1) ** 2, classes)
+        self.classifier = nn.Linear(filters * last_cells(size), classes)
 
     def forward(self, images: Tensor) -> Tensor:
         """(images, height, width, RGB) from 0 to 255, to (images, classes) logits."""

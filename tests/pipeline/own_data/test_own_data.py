@@ -48,6 +48,13 @@ def init(tmp_path, images, *options, name="lab"):
     return load_plan(tmp_path / name / "params.yaml")[0].lab
 
 
+@pytest.mark.parametrize(("size", "rate"), [(16, 0.1), (32, 0.1), (84, 0.1 / 9), (128, 0.1 / 25)])
+def test_mamls_inner_rate_shrinks_as_its_last_layer_grows(tmp_path, monkeypatch, size, rate):
+    monkeypatch.setattr("shotlab.pipeline.own_data.profile.SCRATCH_SIZE", size)
+    lab = init(tmp_path, folders(tmp_path / "images"))
+    assert lab.at("bsmall.classification.inner_lr") == pytest.approx(rate, rel=0.001)
+
+
 @pytest.mark.slow
 def test_a_folder_goes_through_the_pipeline_and_the_named_model_labels_it(tmp_path, tiny):
     images, lab = folders(tmp_path / "My Parts (2)"), tmp_path / "lab"

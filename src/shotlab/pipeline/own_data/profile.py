@@ -15,6 +15,7 @@ from shotlab.core.params_file import read_yaml
 from shotlab.core.storage import kind_of, read_header
 from shotlab.datasets.table import DATASETS
 from shotlab.errors import ShotlabError
+from shotlab.models.conv4 import last_cells
 from shotlab.models.pretrained import hub
 from shotlab.models.pretrained.hub_stem import HubStem
 from shotlab.models.pretrained.resnet12_weights import read_resnet12, widths_of
@@ -68,13 +69,17 @@ def own_profile(source: Path, splits_file: Path | None, seed: int, stem: str | N
         queries=min(15, images - shot),
         search_shot=search_shot,
         search_queries=min(6, half - search_shot),
-        bsmall=_bsmall(),
+        bsmall=_bsmall(network["size"]),
         **network,
     )
 
 
-def _bsmall() -> dict[str, Any]:
-    """B-SMALL's section, switched off, with a short recipe of one inner step."""
+def _bsmall(size: int) -> dict[str, Any]:
+    """B-SMALL's section, switched off, with a short recipe of one inner step.
+
+    An inner step's effect grows with the number of the last layer's inputs. The rate that suits
+    32 px overshoots on larger images, so it shrinks by as much.
+    """
     section = read_yaml(REPOSITORY / "profiles" / "laptop.yaml")["bsmall"]
     section["classification"] |= {
         "steps": 18000,
@@ -82,7 +87,7 @@ def _bsmall() -> dict[str, Any]:
         "tasks_per_step": 2,
         "schedule": "cosine",
         "inner_steps": 1,
-        "inner_lr": 0.1,
+        "inner_lr": round(0.1 * last_cells(32) / last_cells(max(size, 32)), 5),
         "test_steps": 3,
         "init": "zero_head",
         "queries": 5,
