@@ -136,14 +136,14 @@ class Report:
         return lines
 
     def checked(self) -> dict[str, float]:
-        """The value of every check that was measured, for MLflow."""
-        values = {}
+        """The value of every check that was measured, for MLflow. The first of a name counts."""
+        values: dict[str, float] = {}
         for found in self.findings:
             dataset, way, shot, _ = found.setting
             task = f"{way}way_" * (way not in (0, self.results.protocol.way)) + f"{shot}shot"
             for one in found.checks:
                 if one.value is not None:
-                    values[f"check_{dataset}_{one.check.name}_{task}"] = one.value
+                    values.setdefault(f"check_{dataset}_{one.check.name}_{task}", one.value)
         return values
 
     def write(self, folder: Path) -> None:

@@ -118,16 +118,33 @@ def test_another_recipe_is_checked_by_its_own_maml_and_set_beside_the_paper(main
     assert shown == pytest.approx([main, other], abs=0.01)
 
 
-def test_the_second_name_of_mini_imagenet_fills_table_1_and_is_not_synthetic():
-    for method, accuracy in (("maml", 44), ("bsmall", 45)):
-        values = {("test", 5, 1, "accuracy"): accuracy + DIFFICULTY}
-        store(method, 0, values, "mini_imagenet_84", "bsmall/5way-1shot")
-    (found,) = (one for one in findings("bsmall") if one.measured)
-    assert (found.claim.source, found.paper) == ("Table 1", 2.82)
-    (row,) = tables.single_episodes(results()).rows
-    assert (row["Mean gain"], row["Published gain"]) == ("+1.00", "+2.82")
-    assert results().dataset_for("mini_imagenet") == "mini_imagenet"
-    assert not results().synthetic
+def test_a_variant_with_another_recipe_has_no_rival():
+    found = results({"bsmall_variants.bsmall_again.changes": {"inner_steps": 2}})
+    assert models.other_recipes(found) == []
+    changes = {"inner_steps": 1, "dropout.kl_weight": 0.1}
+    paired = models.other_recipes(results({"bsmall_variants.bsmall_again.changes": changes}))
+    assert {(ours.name, theirs.name) for ours, theirs in paired} == {("bsmall_again", "maml_again")}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"bsmall.methods": ["bsmall"]},
+        {"bsmall.methods": ["maml"]},
+        {
+            "bsmall.datasets": ["cifar_fs", "mini_imagenet", "mini_imagenet_84"],
+            "bsmall.settings.mini_imagenet": [{"way": 5, "shot": 1}],
+        },
+    ],
+)
+def test_table_1_is_filled_by_the_copy_of_mini_imagenet_that_has_the_papers_size(changes):
+    of_table = (one for one in findings("bsmall", changes) if one.claim.source == "Table 1")
+    assert {one.setting.dataset for one in of_table} == {"mini_imagenet_84"}
+    row = tables.images(found := results(changes)).rows[0]
+    assert (row["Data set"], row["Published MAML"]) == ("mini_imagenet_84", "46.30")
+    assert found.dataset_for("mini_imagenet") == "mini_imagenet"
+    assert not found.synthetic
 
 
 @pytest.mark.parametrize(

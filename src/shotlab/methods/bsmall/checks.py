@@ -61,7 +61,10 @@ def _of_variants(lab: Lab, params: BsmallParams) -> Iterator[str]:
         if name in TAKEN:
             yield f"{VARIANTS}.{name} has a name that the pipeline uses. Rename it."
         for dataset in set(variant.datasets or ()) - set(params.datasets):
-            yield f"{VARIANTS}.{name} lists {dataset}, which is not in bsmall.datasets."
+            yield (
+                f"{VARIANTS}.{name} lists {dataset}, which is not in bsmall.datasets.\n"
+                "Add it there, or delete the variant."
+            )
         with explained(lab.path, ImageModel, f"{VARIANTS}.{name}.changes"):
             model = variant.model(params)
         if variant.method == "maml" and model.dropout:

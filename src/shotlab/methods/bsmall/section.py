@@ -86,8 +86,8 @@ class Variant(Params):
 
     A B-SMALL variant gets a claim against each MAML variant that has the same task, and the same
     limits or sparsity. Variants with `classes` or `images` make up the report's table of
-    overfitting, and the others that have a `sparsity` make up its curve. A pair with none of these
-    gets a row in Tables 1 and 2.
+    overfitting, and the others that have a `sparsity` make up its curve. The rest are paired only
+    if they have the same `changes`, but for `dropout`. Such a pair gets a row in Tables 1 and 2.
     """
 
     method: Method

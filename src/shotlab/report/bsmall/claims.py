@@ -8,7 +8,7 @@ from shotlab.evaluation.claim import Check, Claim, Task
 from shotlab.methods.bsmall.section import SINUSOID
 from shotlab.report.bsmall import checks, models
 from shotlab.report.bsmall.models import ERROR, PLAIN, Entry
-from shotlab.report.bsmall.published import IMAGES, QUOTED_MAML, SINUSOIDS, SIZE, TABLE, Row
+from shotlab.report.bsmall.published import IMAGES, QUOTED_MAML, SINUSOIDS, TABLE, Row
 from shotlab.report.results import Results, Setting
 from shotlab.report.statistics import Estimate, over_seeds
 from shotlab.report.table import divergence
@@ -74,8 +74,8 @@ def _fair(method: str = "bsmall", baseline: str = "maml") -> list[Check]:
 
 def _trained(results: Results, setting: Setting, method: str) -> Check:
     """That a MAML is near the quoted one or, where none is comparable, has stopped improving."""
-    size = results.lab.at(f"data.{setting.dataset}.size")
-    quoted = setting[:3] in QUOTED_MAML and size == SIZE[setting.dataset]
+    dataset = setting.dataset
+    quoted = setting[:3] in QUOTED_MAML and models.has_size(results, dataset, dataset)
     return checks.near_published(method) if quoted else checks.flattened(method)
 
 
@@ -85,12 +85,12 @@ def _of_table(results: Results, dataset: str) -> Iterator[Claim]:
         rows = {key[1:]: row for key, row in IMAGES.items() if key[0] == dataset}
         return {task: of(row, rows[task[0], 1]) for task, row in rows.items() if task[1] >= least}
 
-    where = dataset, TABLE[dataset]
+    where = (ours := models.in_place_of(results, dataset)), TABLE[dataset]
     sparse = [checks.sigma_moved("bsmall"), checks.SETTLED]
     # fmt: off
     for task, gain in figures(lambda row, _: row.gain).items():
         yield _claim("bsmall_vs_maml", "B-SMALL beats MAML", "bsmall", "maml", *where, {task: gain},
-                     checks=[*_fair(), _trained(results, Setting(dataset, *task), "maml")],
+                     checks=[*_fair(), _trained(results, Setting(ours, *task), "maml")],
                      primary=PRIMARY.get(dataset, ()))
     yield _claim("bsmall_sparsity", "Pruning costs B-SMALL no accuracy", "bsmall",
                  "bsmall_unpruned", *where, figures(lambda *_: 0),
@@ -100,7 +100,7 @@ def _of_table(results: Results, dataset: str) -> Iterator[Claim]:
                  "sparsity", checks=[checks.equal_steps("bsmall", "bsmall", 1), *sparse],
                  effect=_sparsity_falls)
     yield _claim("bsmall_smaller_gap", "B-SMALL has a smaller gap in loss than MAML", "bsmall",
-                 "maml", dataset, "Fig. 2", figures(lambda *_: None), "loss", SMALL_LOSS,
+                 "maml", ours, "Fig. 2", figures(lambda *_: None), "loss", SMALL_LOSS,
                  checks=[*_fair(), checks.overfits("maml")], effect=_smaller_gap)
     # fmt: on
 
@@ -120,15 +120,17 @@ def _of_sinusoids() -> Iterator[Claim]:
 
 
 def _of_other_recipe(results: Results, ours: Entry, theirs: Entry) -> Iterator[Claim]:
-    names = f", as {ours.name} and {theirs.name}"
+    names = f", as {theirs.name} and {ours.name}"
     trained = _trained(results, ours.setting, theirs.name)
     claim = _of_variants(f"B-SMALL beats MAML{names}", ours, theirs, trained)
-    paper = models.published_rows(results).get(ours.setting)
-    yield replace(claim, published={ours.setting[1:3]: paper.gain if paper else None})
+    if paper := models.published_rows(results).get(ours.setting):
+        table = next(TABLE[d] for d in TABLE if models.in_place_of(results, d) == ours.dataset)
+        claim = replace(claim, source=table, published={ours.setting[1:3]: paper.gain})
+    yield claim
     words = f"B-SMALL has a smaller gap in loss than MAML{names}"
     claim = _of_variants(words, ours, theirs, checks.overfits(theirs.name))
-    name = f"{claim.name}_smaller_gap"
-    yield replace(claim, name=name, metric="loss", margin=SMALL_LOSS, effect=_smaller_gap)
+    claim = replace(claim, name=f"{claim.name}_smaller_gap", source="Fig. 2")
+    yield replace(claim, metric="loss", margin=SMALL_LOSS, effect=_smaller_gap)
 
 
 def _of_overfitting(ours: Entry, theirs: Entry, little: list[Entry]) -> Iterator[Claim]:

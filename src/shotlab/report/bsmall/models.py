@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shotlab.core.config import flattened
+from shotlab.datasets.table import DATASETS
 from shotlab.methods.bsmall.params import ImageModel
 from shotlab.methods.bsmall.section import BY_LAYER, SINUSOID, STEPS, VARIANTS
 from shotlab.methods.bsmall.variational import ABOVE_THRESHOLD
-from shotlab.report.bsmall.published import IMAGES, TABLE, Row
+from shotlab.report.bsmall.published import IMAGES, SIZE, TABLE, Row
 from shotlab.report.results import Record, Results, Setting, of_models
 from shotlab.report.statistics import Estimate, estimate
 
@@ -75,9 +76,14 @@ def pairs(some: list[Entry], *alike: str) -> Iterator[tuple[Entry, Entry]]:
 
 
 def other_recipes(results: Results) -> list[tuple[Entry, Entry]]:
-    """The pairs that have all the data and no set sparsity, and so repeat the paper's test."""
-    whole = (one for one in entries(results) if not one.has_little_data)
-    return list(pairs([one for one in whole if one.model.sparsity is None]))
+    """The pairs that repeat the paper's test: all the data, no set sparsity, and one recipe."""
+
+    def recipe(entry: Entry) -> Record:
+        changes = flattened(results.lab.at(f"{VARIANTS}.{entry.name}.changes", {}))
+        return {name: value for name, value in changes.items() if not name.startswith("dropout")}
+
+    whole = [e for e in entries(results) if not e.has_little_data and e.model.sparsity is None]
+    return [(ours, theirs) for ours, theirs in pairs(whole) if recipe(ours) == recipe(theirs)]
 
 
 def tasks(results: Results) -> list[Setting]:
@@ -92,10 +98,21 @@ def image_tasks(results: Results) -> list[Setting]:
     return [one for one in tasks(results) if one.metric == "accuracy"]
 
 
+def in_place_of(results: Results, dataset: str) -> str:
+    """The data set that fills the paper's table for that one. The paper's size wins."""
+    listed = [name for name in results.lab.at("bsmall.datasets") if name in DATASETS]
+    fitting = [name for name in listed if dataset in (name, *DATASETS[name].stands_for)]
+    return min(fitting, key=lambda name: not has_size(results, name, dataset), default=dataset)
+
+
+def has_size(results: Results, ours: str, published: str) -> bool:
+    return results.lab.at(f"data.{ours}.size") == SIZE[published]
+
+
 def published_rows(results: Results) -> dict[Setting, Row]:
     """The rows of Tables 1 and 2, by the settings that take their places here."""
     return {
-        Setting(results.dataset_for(key[0], "maml"), *key[1:]): IMAGES[key]
+        Setting(in_place_of(results, key[0]), *key[1:]): IMAGES[key]
         for key in sorted(IMAGES, key=lambda key: TABLE[key[0]])
     }
 
