@@ -294,7 +294,7 @@ bsmall:
       - way: 5
         shot: 1
         <<: &large
-          {<<: *one_step, seeds: [0], own_stage: true, steps: *short, validate_every: 3000,
+          {<<: *one_step, seeds: [0], own_stage: true, steps: 15000, validate_every: 3000,
            inner_lr: 0.01}
         tasks_per_step: 2
         queries: 5
