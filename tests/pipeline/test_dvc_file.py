@@ -165,7 +165,7 @@ def test_a_new_seed_needs_no_new_file_and_a_new_method_says_to_run_again(tmp_pat
         ("methods/feat.py", {"feat"}),
         (
             "methods/bsmall/recipes.py",
-            {"bsmall", "bsmall_sinusoid", "bsmall_sensors"},
+            {"bsmall", "bsmall_variant", "bsmall_sinusoid", "bsmall_sensors"},
         ),
         (
             "methods/best/methods.py",
