@@ -15,8 +15,10 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*/*-pr
 PROFILES = "laptop", "best_large", "omniglot"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
 DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs", "miniImageNet at 64 px": "mini_imagenet"}
+DATASETS |= {"miniImageNet": "mini_imagenet_84"}
 # Each method in the README's table, and the profile whose report has it.
 OF_PAPERS = "resnet12", "metadapt", "metadapt_apart", "maml", "bsmall"
+OF_PAPERS += "maml_one_step", "bsmall_one_step"
 PROFILE_OF = dict.fromkeys(OF_PAPERS, "laptop") | {"best": "best_large"}
 SHOTS = 1, 5
 
@@ -52,16 +54,16 @@ def measured(method, dataset, shot):
 
 
 def published(method, dataset, shot):
+    method = method.removesuffix("_apart").removesuffix("_one_step")
     if method in ("maml", "bsmall"):
-        return f"{getattr(IMAGES[dataset, 5, shot], method):.2f}"
-    method = method.removesuffix("_apart")
+        return f"{getattr(IMAGES[dataset.removesuffix('_84'), 5, shot], method):.2f}"
     return "" if method == "best" else f"{ACCURACY[dataset][method][SHOTS.index(shot)]:.2f}"
 
 
 @pytest.mark.parametrize("shown", results_table()[1])
 def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(shown):
     method, dataset = shown["Method"].split("`")[1], DATASETS[shown["Data set"]]
-    rows = {shot: measured(method, dataset, shot) for shot in SHOTS}
+    rows = {shot: measured(method, dataset, shot) for shot in SHOTS if shown[f"{shot}-shot"]}
     for shot, row in rows.items():
         figures = [float(figure) for figure in shown[f"{shot}-shot"].split("±")]
         # The README rounds to two places, and the CSV to four.
