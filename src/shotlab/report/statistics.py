@@ -14,6 +14,7 @@ class Estimate:
 
     With several seeds, theirs is the last. `by_seed` has each seed's own mean. `diverged`
     counts the scores, of all seeds, that are not finite. With any of those there is no mean.
+    An effect `of_medians` compares median scores, and so cannot be set against a published mean.
     """
 
     mean: float
@@ -24,6 +25,7 @@ class Estimate:
     by_seed: tuple[float, ...] = ()
     risk: float = 0.05
     diverged: int = 0
+    of_medians: bool = False
 
     def half_width(self, seeds: int | None = None) -> float:
         """At its `risk`, for its own number of seeds or for another with the same spread."""

@@ -111,8 +111,8 @@ def verdict(measured: Estimate | None, margin: float, checked: bool = True) -> s
 
 
 def against_paper(measured: Estimate | None, paper: float | None) -> str:
-    """How the measured effect stands to the published one, or nothing if either is missing."""
-    if measured is None or paper is None or measured.diverged:
+    """How the measured effect stands to the published one, or nothing if they do not compare."""
+    if measured is None or paper is None or measured.diverged or measured.of_medians:
         return ""
     return "lower" if measured.high < paper else "higher" if measured.low > paper else "agrees"
 

@@ -1,6 +1,7 @@
 """B-SMALL's effects and checks, on made-up results with known answers."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -247,6 +248,8 @@ def test_where_few_tasks_diverge_the_medians_give_a_verdict():
     (found,) = (one for one in findings("bsmall") if one.measured)
     assert (found.measured.mean, found.measured.diverged) == (pytest.approx(50), 0)
     assert found.note == "maml diverged on 3 of 603 tasks; by median errors"
+    passed = replace(found, checks=[])
+    assert (passed.verdict, passed.paper, passed.against_paper) == ("gain", 22.5, "")
     assert "maml_trained" not in found.failed
     row = tables.sinusoids(results(), last=True).rows[0]
     assert [*row.values()][2:4] == ["median 0.300; diverged on 3 of 603 tasks", "median 0.150"]

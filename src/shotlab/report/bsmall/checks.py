@@ -39,7 +39,7 @@ def equal_steps(method: str, baseline: str, baseline_shot: int | None = None) ->
         ours = [one for one in models.models(results, setting, method) if one["seed"] in theirs]
         return [one["best"]["step"] == theirs[one["seed"]] for one in ours]
 
-    words = "Share of the seeds whose two models have trained for equally many steps"
+    words = "Share of the seeds whose two kept checkpoints have trained for equally many steps"
     return Check("equal_steps", words, ALL, measure, ".1%")
 
 

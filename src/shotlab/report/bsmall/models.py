@@ -219,4 +219,4 @@ def _median_reduction(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
         [(own.var(ddof=1) / seeds, seeds)] if seeds > 1 else []
     )
     found = Estimate(float(own.mean()), 0.0, tasks, seeds, (*shares,), (*own.tolist(),))
-    return replace(found, ci95=found.half_width())
+    return replace(found, ci95=found.half_width(), of_medians=True)
