@@ -14,11 +14,15 @@ from shotlab.report.metadapt.published import ACCURACY
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*/*-protocol.md")]
 PROFILES = "laptop", "best_large", "omniglot"
 REPORTS = [ROOT / "reports" / name / "README.md" for name in PROFILES]
-DATASETS = {"FC100": "fc100", "CIFAR-FS": "cifar_fs", "miniImageNet at 64 px": "mini_imagenet"}
-DATASETS |= {"miniImageNet": "mini_imagenet_84"}
+DATASETS = {
+    "FC100": "fc100",
+    "CIFAR-FS": "cifar_fs",
+    "miniImageNet at 64 px": "mini_imagenet",
+    "miniImageNet": "mini_imagenet_84",
+}
+ONE_SHOT_ONLY = "maml_one_step", "bsmall_one_step"
 # Each method in the README's table, and the profile whose report has it.
-OF_PAPERS = "resnet12", "metadapt", "metadapt_apart", "maml", "bsmall"
-OF_PAPERS += "maml_one_step", "bsmall_one_step"
+OF_PAPERS = "resnet12", "metadapt", "metadapt_apart", "maml", "bsmall", *ONE_SHOT_ONLY
 PROFILE_OF = dict.fromkeys(OF_PAPERS, "laptop") | {"best": "best_large"}
 SHOTS = 1, 5
 
@@ -63,7 +67,9 @@ def published(method, dataset, shot):
 @pytest.mark.parametrize("shown", results_table()[1])
 def test_a_row_of_the_readme_has_the_committed_scores_beside_the_published_ones(shown):
     method, dataset = shown["Method"].split("`")[1], DATASETS[shown["Data set"]]
-    rows = {shot: measured(method, dataset, shot) for shot in SHOTS if shown[f"{shot}-shot"]}
+    shots = (1,) if method in ONE_SHOT_ONLY else SHOTS
+    assert shots == tuple(shot for shot in SHOTS if shown[f"{shot}-shot"])
+    rows = {shot: measured(method, dataset, shot) for shot in shots}
     for shot, row in rows.items():
         figures = [float(figure) for figure in shown[f"{shot}-shot"].split("±")]
         # The README rounds to two places, and the CSV to four.
