@@ -149,6 +149,25 @@ def test_table_1_is_filled_by_the_copy_of_mini_imagenet_that_has_the_papers_size
 
 
 @pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({}, []),
+        ({"data.mini_imagenet_84.size": 42}, [("mini_imagenet_84", "mini_imagenet", 84)]),
+        (
+            {
+                "data.glyphs": {"size": 32},
+                "bsmall.datasets": ["glyphs"],
+                "bsmall.settings": {"glyphs": [{"way": 5, "shot": 1}]},
+            },
+            [("glyphs", "cifar_fs", 32)],
+        ),
+    ],
+)
+def test_the_table_says_whose_published_figures_stand_beside_other_images(changes, named):
+    assert [*models.stand_ins(results(changes))] == named
+
+
+@pytest.mark.parametrize(
     ("claim", "of_maml", "of_bsmall", "failed"),
     [
         ("bsmall_vs_maml", {}, {"steps": 1200}, "equal_steps"),

@@ -109,6 +109,15 @@ def has_size(results: Results, ours: str, published: str) -> bool:
     return results.lab.at(f"data.{ours}.size") == SIZE[published]
 
 
+def stand_ins(results: Results) -> Iterator[tuple[str, str, int]]:
+    """Each data set whose images are not those of its table, with the paper's and their size."""
+    for theirs in sorted(TABLE, key=TABLE.__getitem__):
+        if (ours := in_place_of(results, theirs)) in results.lab.at("bsmall.datasets"):
+            same = DATASETS[ours].splits == DATASETS[theirs].splits
+            if not (same and has_size(results, ours, theirs)):
+                yield ours, theirs, SIZE[theirs]
+
+
 def published_rows(results: Results) -> dict[Setting, Row]:
     """The rows of Tables 1 and 2, by the settings that take their places here."""
     return {
