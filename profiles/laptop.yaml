@@ -287,8 +287,8 @@ bsmall:
           - &one_step
             {tasks_per_step: 1, queries: 10, inner_steps: 1, inner_lr: 0.1, test_steps: 1,
              init: zero_head, schedule: cosine}
-      - {way: 2, shot: 1, <<: *three, steps: &short 18000, validate_every: 3000}
-      - {way: 2, shot: 5, <<: [*three, *one_step], steps: *short, validate_every: 3000,
+      - {way: 2, shot: 1, <<: *three}
+      - {way: 2, shot: 5, <<: [*three, *one_step], steps: 18000, validate_every: 3000,
          tasks_per_step: 2, schedule: constant}
     mini_imagenet_84:
       - way: 5
