@@ -40,6 +40,8 @@ def equal_steps(method: str, baseline: str, baseline_shot: int | None = None) ->
         return [one["best"]["step"] == theirs[one["seed"]] for one in ours]
 
     words = "Share of the seeds whose two kept checkpoints have trained for equally many steps"
+    if baseline_shot:
+        words = f"Share of the seeds with as many steps here as at {baseline_shot} shot"
     return Check("equal_steps", words, ALL, measure, ".1%")
 
 
